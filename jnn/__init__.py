@@ -1,0 +1,53 @@
+"""Neural networks that size themselves: cascade-correlation in JAX.
+
+Names are loaded on first use, so importing jnn costs nothing and starts nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jnn import cascade as cascade
+    from jnn import datasets as datasets
+    from jnn import optim as optim
+    from jnn.core.data import Data as Data
+    from jnn.core.registry import register as register
+    from jnn.core.status import Status as Status
+    from jnn.core.stopping import Goal as Goal
+    from jnn.data.splits import Split as Split
+    from jnn.nets.cascade import Cascade as Cascade
+    from jnn.nets.committee import Committee as Committee
+    from jnn.workflow.files import load as load
+    from jnn.workflow.files import save as save
+    from jnn.workflow.fit import Fit as Fit
+    from jnn.workflow.growing import grow as grow
+
+_SUBPACKAGES = ("cascade", "datasets", "optim")
+_HOMES = {
+    "Cascade": "nets.cascade",
+    "Committee": "nets.committee",
+    "Data": "core.data",
+    "Fit": "workflow.fit",
+    "Goal": "core.stopping",
+    "Split": "data.splits",
+    "Status": "core.status",
+    "grow": "workflow.growing",
+    "load": "workflow.files",
+    "register": "core.registry",
+    "save": "workflow.files",
+}
+
+__all__ = [*_SUBPACKAGES, *_HOMES]  # pyright: ignore[reportUnsupportedDunderAll]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"jnn.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jnn' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"jnn.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,27 @@
+"""Cascade-correlation: one growth loop, its parts, and the recipes that combine them."""
+
+from jnn.cascade.growth import advance, begin, grow
+from jnn.cascade.outputs import Direct, OutputFit, Searched
+from jnn.cascade.recipe import Recipe
+from jnn.cascade.recipes import classic, default
+from jnn.cascade.scores import Residual, covariance, projected
+from jnn.cascade.state import Growth, Stopping
+from jnn.cascade.units import Units
+
+__all__ = [
+    "Direct",
+    "Growth",
+    "OutputFit",
+    "Recipe",
+    "Residual",
+    "Searched",
+    "Stopping",
+    "Units",
+    "advance",
+    "begin",
+    "classic",
+    "covariance",
+    "default",
+    "grow",
+    "projected",
+]

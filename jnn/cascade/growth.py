@@ -1,0 +1,155 @@
+"""The growth loop of cascade-correlation (Fahlman and Lebiere 1990), as pure functions."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from jnn.cascade.cache import Cache
+from jnn.cascade.pool import Candidate, best_candidate
+from jnn.cascade.recipe import Recipe
+from jnn.cascade.state import Growth, History, Stopping
+from jnn.core.data import Data
+from jnn.core.status import Status, first_reason
+from jnn.core.stopping import improves
+from jnn.nets.cascade import Cascade
+
+
+def grow(
+    network: Cascade,
+    data: Data,
+    recipe: Recipe,
+    key: PRNGKeyArray,
+    stopping: Stopping = Stopping(),  # noqa: B008
+    validation: Data | None = None,
+) -> Growth:
+    """Add units to `network` until `stopping` says so or its slots are full.
+
+    This is a kernel: it works under `jit` and `vmap`, and neither checks nor scales the data.
+    """
+    return advance(begin(network, data, recipe, validation), recipe, key, stopping)
+
+
+def begin(
+    network: Cascade, data: Data, recipe: Recipe, validation: Data | None = None, slots: int = 0
+) -> Growth:
+    """Start from `network`, empty or not, with room for at least `slots` units."""
+    network = network.with_room(slots, recipe.units.activations, recipe.units.delay)
+    if recipe.units.delay and jnp.ndim(data.x) != 3:
+        raise ValueError("A recurrent recipe needs x as (sequences, time, inputs).")
+    return Growth(
+        latest=network,
+        history=History.blank(network),
+        best_size=jnp.int32(-1),
+        status=jnp.int32(Status.RUNNING.code),
+        training=Cache.of(network, data),
+        validation=None if validation is None else Cache.of(network, validation),
+    )
+
+
+def advance(
+    growth: Growth,
+    recipe: Recipe,
+    key: PRNGKeyArray,
+    stopping: Stopping = Stopping(),  # noqa: B008
+    pause_at: Int[Array, ""] | int | None = None,
+) -> Growth:
+    """Grow until a stop, or pause at `pause_at` units. Pausing never changes the result."""
+    slots = growth.latest.slots
+    if pause_at is None:
+        stopping = stopping._replace(max_units=jnp.minimum(stopping.max_units, slots))
+    limit = slots if pause_at is None else jnp.minimum(pause_at, slots)
+
+    def goes_on(growth: Growth) -> Array:
+        has_work = (growth.latest.n_units < limit) | (growth.best_size < 0)
+        return (growth.status == Status.RUNNING.code) & has_work
+
+    # GPUs and TPUs otherwise round products to 10 bits or fewer, which ruins a projection.
+    with jax.default_matmul_precision("highest"):
+        return lax.while_loop(goes_on, lambda g: grow_one(g, recipe, key, stopping), growth)
+
+
+def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stopping) -> Growth:
+    """Train a pool on the residual, install and freeze its best unit, and retrain the outputs.
+
+    The first round has no residual yet, and only trains the outputs.
+    """
+    started = growth.best_size >= 0
+    key = jax.random.fold_in(key, growth.latest.n_units + started.astype(jnp.int32))
+
+    def add_unit(growth: Growth) -> Growth:
+        objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
+        return install(growth, best_candidate(growth.latest, objective, recipe, key))
+
+    if growth.latest.slots:
+        growth = lax.cond(started, add_unit, lambda growth: growth, growth)
+    growth = train_outputs(growth, recipe, jax.random.fold_in(key, 2))
+    return judge(growth, recipe, stopping)
+
+
+def install(growth: Growth, candidate: Candidate) -> Growth:
+    """Make a candidate the next hidden unit, and cache its outputs."""
+    unit = growth.latest.n_units
+    network = dataclasses.replace(
+        growth.latest,
+        hidden=growth.latest.hidden.at[unit].set(candidate.weights),
+        kinds=growth.latest.kinds.at[unit].set(candidate.kind),
+        layers=growth.latest.layers.at[unit].set(candidate.layer),
+        n_units=unit + 1,
+    )
+    return growth._replace(
+        latest=network,
+        history=growth.history.written(
+            unit + 1, score=candidate.score, candidate_epochs=candidate.epochs
+        ),
+        training=growth.training.with_unit(network, unit),
+        validation=growth.validation and growth.validation.with_unit(network, unit),
+    )
+
+
+def train_outputs(growth: Growth, recipe: Recipe, key: PRNGKeyArray) -> Growth:
+    """Fit the output weights to the cached features."""
+    network = growth.latest
+    objective = recipe.outputs.objective(network.output_activation, growth.training)
+    free = jnp.arange(network.output.shape[1])[None, :] < network.column(network.n_units)
+    output, epochs = recipe.outputs(objective, network.output, free, key)
+    return growth._replace(
+        latest=dataclasses.replace(network, output=output),
+        history=growth.history.written(network.n_units, output_epochs=epochs),
+    )
+
+
+def judge(growth: Growth, recipe: Recipe, stopping: Stopping) -> Growth:
+    """Record the errors at this size, and decide whether to keep it and whether to go on."""
+    network, size = growth.latest, growth.latest.n_units
+    objective = recipe.outputs.objective(network.output_activation, growth.training)
+    net = network.output @ growth.training.features
+    errors = objective.errors(net)
+    history = growth.history.written(size, training_error=errors)
+    sound = jnp.isfinite(errors.sum() + network.output.sum() + network.hidden.sum())
+    solved = stopping.goal.reached(errors, objective.worst_miss(net))
+    better = True
+    if growth.validation is not None:
+        held_out = objective._replace(cache=growth.validation)
+        errors = held_out.errors(network.output @ growth.validation.features)
+        if stopping.patience is not None:
+            better = improves(errors.sum(), history.validation_error[growth.best_size].sum())
+        history = history.written(size, validation_error=errors)
+        sound &= jnp.isfinite(errors.sum())
+    first = growth.best_size < 0
+    sound &= first | jnp.isfinite(history.score[size])
+    best_size = jnp.where(first | (sound & better), size, growth.best_size)
+    output = jnp.where(sound, network.output, history.output[size])
+    status = first_reason(
+        {
+            Status.DIVERGED: ~sound,
+            Status.GOAL: solved,
+            Status.VALIDATION: stopping.patience is not None
+            and size - best_size >= stopping.patience,
+            Status.MAX_UNITS: size >= stopping.max_units,
+        }
+    )
+    history = history.written(size, output=output)
+    return growth._replace(history=history, best_size=best_size, status=status)

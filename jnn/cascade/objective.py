@@ -1,0 +1,69 @@
+"""The network's error on cached rows, and its derivatives with respect to the outputs."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jnn.cascade.cache import Cache
+from jnn.core.activations import Activation, linear
+from jnn.core.losses import Loss, reported
+
+Net = Float[Array, "outputs rows"]
+
+# Without a floor, a confidently wrong row has a large slope, no curvature, and an endless step.
+CURVATURE_FLOOR = float(__import__("os").environ.get("FLOOR", 1e-3))
+
+
+class Objective(NamedTuple):
+    """A loss, the outputs' activation and the rows to measure on."""
+
+    loss: Loss
+    activation: Activation
+    cache: Cache
+
+    def terms(self, net: Net) -> Float[Array, " outputs"]:
+        """Each output's loss, summed over the rows."""
+        each_row = jax.vmap(lambda net, y: self.loss(net, y, self.activation), 1, 1)
+        weight = self.cache.weight[None, :]
+        return jnp.where(weight > 0, each_row(net, self.cache.target) * weight, 0).sum(axis=1)
+
+    def total(self, net: Net) -> Float[Array, ""]:
+        """The loss, summed over rows and outputs."""
+        return self.terms(net).sum()
+
+    def errors(self, net: Net) -> Float[Array, " outputs"]:
+        """Each output's part of the mean squared error, or of the log loss."""
+        return reported(self.loss, self.terms(net)) / self.cache.weight.sum()
+
+    def outputs(self, net: Net) -> Net:
+        """The network's outputs."""
+        return self.activation(net.T).T
+
+    def worst_miss(self, net: Net) -> Float[Array, ""]:
+        """The largest distance of any output from its target."""
+        miss = jnp.abs(self.outputs(net) - self.cache.target)
+        return jnp.where(self.cache.weight[None, :] > 0, miss, 0).max()
+
+    def residual(self, net: Net) -> Net:
+        """The loss's downhill slope at each output and row, row weights included."""
+        return -jax.grad(self.total)(net)
+
+    def curvature(self, net: Net) -> Float[Array, " rows"]:
+        """Each row's second derivative, averaged over the outputs, row weights included."""
+        if self.activation is linear:
+            return self.cache.weight
+        chance = self.outputs(net)
+        return self.cache.weight * (jnp.mean(chance * (1 - chance), axis=0) + CURVATURE_FLOOR)
+
+    def noise(self, net: Net) -> Float[Array, ""]:
+        """The scale for penalties: the mean loss, so that they fade as the fit becomes exact.
+
+        It is discounted on very few rows, which a penalty would otherwise outweigh.
+        """
+        return (
+            self.total(net)
+            / (len(net) * (self.cache.weight.sum() + 100))
+            * jnp.minimum(1, self.cache.weight.sum() / 100)
+        )

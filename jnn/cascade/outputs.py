@@ -1,0 +1,205 @@
+"""Ways to fit the output weights while the hidden units stay frozen."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jnn.cascade.cache import Cache, ridge_matrix
+from jnn.cascade.objective import Net, Objective
+from jnn.core.activations import Activation, linear, sigmoid
+from jnn.core.linalg import Matrix, whitening
+from jnn.core.losses import cross_entropy, flat_spot_sigmoid, squared
+from jnn.core.registry import built_in
+from jnn.core.settings import Setting, check_count, check_number
+from jnn.optim.search import Population, Problem, Search
+
+Weights = Float[Array, "outputs width"]
+Connections = Bool[Array, "#outputs width"]
+
+
+class Fitted(NamedTuple):
+    """Output weights, and the epochs that they took."""
+
+    weights: Weights
+    epochs: Int[Array, ""]
+
+
+class OutputFit(eqx.Module):
+    """The interface of an output fit."""
+
+    takes_softmax: ClassVar[bool] = True  # Otherwise each class gets a sigmoid of its own.
+
+    @abstractmethod
+    def objective(self, activation: Activation, cache: Cache) -> Objective:
+        """The error that this fit minimises, and that candidates are to reduce."""
+
+    @abstractmethod
+    def penalty(self, objective: Objective, net: Net) -> Float[Array, ""]:
+        """λ in the penalty λ|w|²/2 that is added to the summed loss."""
+
+    @abstractmethod
+    def __call__(
+        self, objective: Objective, weights: Weights, free: Connections, key: PRNGKeyArray
+    ) -> Fitted:
+        """Improve `weights`. Those that are not `free` are zero and stay so."""
+
+
+@built_in("Direct")
+class Direct(OutputFit):
+    """Newton's method: ridge regression for linear outputs, logistic regression for classes.
+
+    The penalty is `ridge` times the mean loss. The fit ends after `steps` steps, or at one that
+    lowers the loss by less than `threshold` of itself.
+    """
+
+    ridge: Setting = 3.0
+    steps: Setting = 8
+    threshold: Setting = 0.1
+
+    def __check_init__(self) -> None:
+        check_number("ridge", self.ridge)
+        check_count("steps", self.steps)
+        check_number("threshold", self.threshold)
+
+    def objective(self, activation: Activation, cache: Cache) -> Objective:
+        """Squared error for linear outputs, otherwise cross-entropy."""
+        return Objective(squared if activation is linear else cross_entropy, activation, cache)
+
+    def penalty(self, objective: Objective, net: Net) -> Float[Array, ""]:
+        """`ridge` times the present noise."""
+        return self.ridge * objective.noise(net)
+
+    def __call__(
+        self, objective: Objective, weights: Weights, free: Connections, key: PRNGKeyArray
+    ) -> Fitted:
+        """Take Newton steps from `weights`."""
+        cache = objective.cache
+        fixed_gram = cache.gram(cache.weight) if objective.activation is linear else None
+
+        def step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+            count, _, weights, net = carry
+            gram = cache.gram(objective.curvature(net)) if fixed_gram is None else fixed_gram
+            ridge = ridge_matrix(self.penalty(objective, net), len(gram))
+            direction = _newton_direction(objective, weights, net, gram, ridge, free)
+            change = direction @ cache.features
+            length, gain = _line_search(objective, weights, net, direction, change, ridge)
+            return count + 1, gain, weights + length * direction, net + length * change
+
+        count, _, weights, _ = lax.while_loop(
+            lambda carry: (carry[0] < self.steps) & (carry[1] > self.threshold),
+            step,
+            (jnp.int32(0), jnp.full((), jnp.inf, weights.dtype), weights, weights @ cache.features),
+        )
+        return Fitted(weights, count)
+
+
+def _newton_direction(
+    objective: Objective,
+    weights: Weights,
+    net: Net,
+    gram: Float[Array, "width width"],
+    ridge: Float[Array, "width width"],
+    free: Connections,
+) -> Weights:
+    features = objective.cache.features
+    downhill = jnp.where(free, objective.residual(net) @ features.T - weights @ ridge, 0)
+    hessians = jnp.where(free[:, :, None] & free[:, None, :], (gram + ridge)[None], 0)
+    factors = lax.map(whitening, hessians) if len(free) > 1 else whitening(hessians[0])
+
+    def solve(slope: Weights) -> Weights:
+        if factors.ndim == 2:
+            return slope @ factors.T @ factors
+        return jax.vmap(lambda slope, factor: factor @ slope @ factor)(slope, factors)
+
+    if objective.activation is linear or len(weights) == 1:
+        return solve(downhill)
+
+    # Each class has its own curvature. Their mean, already factored, is a good preconditioner.
+    _, bend = jax.linearize(objective.residual, net)
+
+    def hessian_times(direction: Weights) -> Weights:
+        return jnp.where(free, direction @ ridge - bend(direction @ features) @ features.T, 0)
+
+    return jax.scipy.sparse.linalg.cg(hessian_times, downhill, M=solve, tol=0.05, maxiter=8)[0]
+
+
+def _line_search(
+    objective: Objective,
+    weights: Weights,
+    net: Net,
+    direction: Weights,
+    change: Net,
+    ridge: Float[Array, "width width"],
+) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    """The best of a few step lengths, and the share of the penalised loss that it removes."""
+    # Steps past 1 pay when classes are nearly separated, where Newton's steps fall short.
+    lengths = (0, 1) if objective.activation is linear else (0, 1 / 16, 1 / 3, 1, 2, 4)
+    lengths = jnp.array(lengths, net.dtype)
+
+    def cost(length: Array) -> Array:
+        moved = weights + length * direction
+        penalty = 0.5 * jnp.sum(moved * moved * jnp.diagonal(ridge)[None, :])
+        return objective.total(net + length * change) + penalty
+
+    costs = jnp.nan_to_num(jax.vmap(cost)(lengths), nan=jnp.inf)
+    return lengths[jnp.argmin(costs)], 1 - costs.min() / costs[0]
+
+
+@built_in("Searched")
+class Searched(OutputFit):
+    """A search, such as quickprop, minimises the squared error, as in the paper.
+
+    The fitness is minus the mean over the rows of half the squared error, with `decay`|w|²/2
+    added to the sum. `flat_spot` is added to the derivative of sigmoid outputs. The search starts
+    from the present weights; the rest of a population differs from them by up to `spread`.
+    """
+
+    takes_softmax: ClassVar[bool] = False
+
+    search: Search
+    decay: Setting = 1e-4
+    flat_spot: Setting = 0.1
+    spread: Setting = 1.0
+
+    def __check_init__(self) -> None:
+        for name in ("decay", "flat_spot", "spread"):
+            check_number(name, getattr(self, name))
+
+    def objective(self, activation: Activation, cache: Cache) -> Objective:
+        """Squared error, whatever the outputs are."""
+        if activation is sigmoid:
+            activation = flat_spot_sigmoid(self.flat_spot)
+        return Objective(squared, activation, cache)
+
+    def penalty(self, objective: Objective, net: Net) -> Float[Array, ""]:
+        """`decay`, whatever the error."""
+        return jnp.asarray(self.decay, net.dtype)
+
+    def __call__(
+        self, objective: Objective, weights: Weights, free: Connections, key: PRNGKeyArray
+    ) -> Fitted:
+        """Search from `weights`."""
+        features, rows = Matrix.of(objective.cache.features), objective.cache.weight.sum()
+        genes = jnp.broadcast_to(free, weights.shape).ravel()
+
+        def decode(genome: Float[Array, " genes"]) -> Weights:
+            return jnp.where(genes, genome, 0).reshape(weights.shape)
+
+        def fitness(genome: Float[Array, " genes"]) -> Float[Array, ""]:
+            weights = decode(genome)
+            penalty = 0.5 * self.decay * jnp.sum(weights * weights)
+            return -(objective.total(weights @ features) + penalty) / rows
+
+        start: Population = weights.reshape(1, -1)
+        if self.search.size > 1:
+            key, scatter = jax.random.split(key)
+            shape = (self.search.size - 1, weights.size)
+            offsets = jax.random.uniform(scatter, shape, weights.dtype, -self.spread, self.spread)
+            start = jnp.concatenate([start, start + offsets])
+        found = self.search(Problem(jax.vmap(fitness), start, genes), key)
+        return Fitted(decode(found.population[found.best]), found.epochs)

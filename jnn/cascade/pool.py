@@ -1,0 +1,135 @@
+"""The input phase: train a pool of candidates on the residual, and pick the best."""
+
+from itertools import groupby
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jnn.cascade.cache import ridge_matrix
+from jnn.cascade.objective import Objective
+from jnn.cascade.recipe import Recipe
+from jnn.cascade.scores import Residual
+from jnn.cascade.units import Units
+from jnn.core.linalg import Matrix, whitening
+from jnn.nets.cascade import Cascade, unit_output
+from jnn.optim.search import Fitness, Population, Problem
+
+
+class Candidate(NamedTuple):
+    """A trained unit, ready to install."""
+
+    weights: Float[Array, " width"]
+    kind: Int[Array, ""]
+    layer: Int[Array, ""]
+    score: Float[Array, ""]
+    epochs: Int[Array, ""]
+
+
+class Pool(NamedTuple):
+    """How a genome becomes a unit. Its position in the population sets its kind."""
+
+    units: Units
+    network: Cascade
+    inputs: Matrix  # (width, rows): what the genes multiply.
+    to_weights: Matrix | None  # (width, width): from whitened genes to ordinary weights.
+    gains: Float[Array, " width"]  # Each gene's factor; 0 where it is not free.
+    shape: tuple[int, ...]
+
+    def kinds(self, size: int) -> tuple[Int[np.ndarray, " size"], Bool[np.ndarray, " size"]]:
+        """Each position's index in `units.activations`, and whether it is a sibling."""
+        stretch = np.arange(size) * 2 * len(self.units.activations) // size
+        return stretch // 2, (stretch % 2 == 1) & self.units.siblings
+
+    def genes(self, genomes: Population) -> Population:
+        """Apply the gains, and cut siblings off from the deepest layer."""
+        genes = genomes * self.gains[None, :]
+        if not self.units.siblings:
+            return genes
+        # The deepest layer is the last features, and whitening mixes in only earlier ones.
+        layers = jnp.pad(self.network.layers, (1 + self.network.n_inputs, 0))
+        deepest = (layers == layers.max()) & (layers > 0)
+        return jnp.where(self.kinds(len(genomes))[1][:, None] & deepest[None, :], 0, genes)
+
+    def weights(self, genomes: Population) -> Float[Array, "size width"]:
+        """The candidates' ordinary weights."""
+        genes = self.genes(genomes)
+        return genes if self.to_weights is None else genes @ self.to_weights
+
+    def values(self, genomes: Population) -> Float[Array, "size rows"]:
+        """The candidates' outputs on every row."""
+        genes = self.genes(genomes)
+        nets = (genes @ self.inputs).reshape(-1, *self.shape)
+        feedback = genes[:, self.network.column(self.network.n_units)]
+        values, start = [], 0
+        for kind, run in groupby(self.kinds(len(genomes))[0]):
+            end, f = start + len(list(run)), self.units.activations[kind]
+            respond = jax.vmap(lambda net, own, f=f: unit_output(f, net, own, self.units.delay))
+            values.append(respond(nets[start:end], feedback[start:end]))
+            start = end
+        return jnp.concatenate(values).reshape(len(genomes), -1)
+
+
+def candidate_problem(
+    network: Cascade, objective: Objective, recipe: Recipe, key: PRNGKeyArray
+) -> tuple[Pool, Problem]:
+    """Set up the next unit's pool: random weights, and their score as a function."""
+    units, cache = recipe.units, objective.cache
+    width, dtype = len(cache.features), cache.features.dtype
+    net = network.output @ cache.features
+    curvature, ridge = objective.curvature(net), recipe.outputs.penalty(objective, net)
+    fan_in = network.column(network.n_units)
+    in_use = jnp.arange(width) < fan_in
+    own = (jnp.arange(width) == fan_in) & (units.delay > 0)
+
+    gram = cache.gram(curvature)
+    to_basis = whitening(gram + jnp.where(in_use[None, :], ridge_matrix(ridge, width), 0))
+    basis = Matrix.of(to_basis @ cache.features)
+    score = recipe.score(
+        Residual(objective.residual(net), cache.weight, curvature, basis, ridge, fan_in)
+    )
+
+    if units.whiten:
+        # A direction's share of real variance is near 0 where features are duplicates. Weights
+        # along it would be large, do nothing on these rows, and misfire on others.
+        support = (basis.plain * basis.plain) @ curvature
+        gains = jnp.where(own, 1, support * jnp.sqrt(curvature.sum()))
+        pool = Pool(units, network, basis, Matrix.of(to_basis), gains, cache.shape)
+        spread = units.spread * jnp.where(own, 1, jnp.sqrt(3 / fan_in.astype(dtype)))
+    else:
+        gains = own | ((cache.features != 0) & (cache.weight > 0)[None, :]).any(axis=1)
+        gains = gains.astype(dtype)
+        pool = Pool(units, network, Matrix.of(cache.features), None, gains, cache.shape)
+        spread = jnp.full(width, units.spread, dtype)
+    noise = objective.noise(net)
+
+    def fitness(genomes: Population) -> Fitness:
+        scores = jax.vmap(score)(pool.values(genomes))
+        if units.decay is None:
+            return scores
+        return scores - units.decay * noise * jnp.sum(pool.weights(genomes) ** 2, axis=1)
+
+    # Drawn feature by feature, so that the room for further units does not change the draw.
+    start = jax.random.uniform(key, (width, recipe.search.size), dtype, -1, 1).T * spread[None, :]
+    return pool, Problem(fitness, start, gains > 0)
+
+
+def best_candidate(
+    network: Cascade, objective: Objective, recipe: Recipe, key: PRNGKeyArray
+) -> Candidate:
+    """Train a pool, and return its best unit."""
+    pool, problem = candidate_problem(network, objective, recipe, key)
+    found = recipe.search(problem, jax.random.fold_in(key, 1))
+    best = found.best
+    activations, siblings = pool.kinds(len(found.population))
+    kinds = [network.activations.index(recipe.units.activations[index]) for index in activations]
+    depth = network.layers.max()
+    return Candidate(
+        weights=pool.weights(found.population)[best],
+        kind=jnp.array(kinds, jnp.int32)[best],
+        layer=jnp.where(jnp.asarray(siblings)[best] & (depth > 0), depth, depth + 1),
+        score=found.fitness[best],
+        epochs=found.epochs,
+    )

@@ -1,0 +1,60 @@
+"""What kind of unit a candidate is."""
+
+from collections.abc import Sequence
+
+import equinox as eqx
+
+from jnn.core.activations import WHOLE_LAYER, Activation, as_activation, name_of
+from jnn.core.registry import built_in
+from jnn.core.settings import Setting, check_choice, check_count, check_number
+
+Activations = str | Activation | Sequence[str | Activation]
+
+MAX_DELAY = 100_000
+
+
+def _as_activations(activations: Activations) -> tuple[Activation, ...]:
+    several = (
+        [activations] if isinstance(activations, str) or callable(activations) else activations
+    )
+    return tuple(map(as_activation, several))
+
+
+@built_in("Units")
+class Units(eqx.Module):
+    """The candidates of a pool.
+
+    Attributes:
+        activations: Names or elementwise functions. The pool is shared evenly among them.
+        spread: Weights start evenly between -spread and spread.
+        whiten: Search over decorrelated features, scaled so that a first net input has a
+            deviation near `spread`. A cascade's features are nearly dependent, and this takes a
+            fraction of the epochs. The installed weights are ordinary ones either way.
+        decay: A candidate's score loses `decay` times the mean loss times |weights|².
+        siblings: Half of the pool leaves out the deepest layer, and would join it rather than
+            start a new one (Baluja and Fahlman 1994).
+        delay: If not 0, a unit also receives its own output from this many steps earlier.
+    """
+
+    activations: tuple[Activation, ...] = eqx.field(
+        static=True, converter=_as_activations, default="tanh"
+    )
+    spread: Setting = 1.0
+    whiten: bool = eqx.field(static=True, default=False)
+    decay: Setting | None = None
+    siblings: bool = eqx.field(static=True, default=False)
+    delay: int = eqx.field(static=True, default=0)
+
+    def __check_init__(self) -> None:
+        if not self.activations:
+            raise ValueError("activations is empty: a pool needs at least one.")
+        for activation in WHOLE_LAYER.intersection(self.activations):
+            raise ValueError(
+                f"{name_of(activation)} acts on a layer, so no single unit can use it."
+            )
+        check_number("spread", self.spread, strict=True)
+        check_choice("whiten", self.whiten, (True, False))
+        check_choice("siblings", self.siblings, (True, False))
+        check_count("delay", self.delay, 0, MAX_DELAY)
+        if self.decay is not None:
+            check_number("decay", self.decay)

@@ -1,0 +1,1 @@
+"""What every kernel shares: activations, losses, weighted data and stopping rules."""

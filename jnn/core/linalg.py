@@ -1,0 +1,66 @@
+"""The linear algebra of the hot loops."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+
+class Matrix(NamedTuple):
+    """A constant matrix kept in both layouts, for `vector @ matrix` inside a loop.
+
+    XLA's CPU products slow down by half or more on a transposed operand, and the backward pass
+    of every product needs one. No gradient flows to the matrix.
+    """
+
+    plain: Float[Array, "m n"]
+    transposed: Float[Array, "n m"]
+
+    @staticmethod
+    def of(array: Float[Array, "m n"]) -> "Matrix":
+        """Store `array` beside its transpose."""
+        return Matrix(array, array.T)
+
+    @property
+    def T(self) -> "Matrix":  # noqa: N802
+        """The transpose, at no cost."""
+        return Matrix(self.transposed, self.plain)
+
+    def __rmatmul__(self, vector: Float[Array, "... m"]) -> Float[Array, "... n"]:
+        return _product(vector, self)
+
+
+@jax.custom_vjp
+def _product(vector: Float[Array, "... m"], matrix: Matrix) -> Float[Array, "... n"]:
+    return vector @ matrix.plain
+
+
+_product.defvjp(
+    lambda vector, matrix: (vector @ matrix.plain, matrix.transposed),
+    lambda transposed, cotangent: (cotangent @ transposed, None),
+)
+
+
+def whitening(gram: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    """The lower-triangular `T` with `T @ gram @ T.T` close to the identity; `T.T @ T` inverts.
+
+    Rounding leaves the Gram matrix of nearly dependent features slightly indefinite, so its
+    diagonal is raised by the least of a few relative amounts that lets it factor. An empty row
+    and column become those of the identity.
+    """
+    identity = jnp.eye(len(gram), dtype=gram.dtype)
+    diagonal = jnp.diagonal(gram)
+
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        shift, _ = carry
+        raised = gram + identity * jnp.where(diagonal > 0, shift * diagonal, 1)[None, :]
+        return 10 * shift, lax.linalg.cholesky(raised, symmetrize_input=False)
+
+    _, factor = lax.while_loop(
+        lambda carry: jnp.isnan(carry[1][-1, -1]) & (carry[0] < 1),
+        attempt,
+        (jnp.asarray(64 * jnp.finfo(gram.dtype).eps, gram.dtype), jnp.full_like(gram, jnp.nan)),
+    )
+    return lax.linalg.triangular_solve(factor, identity, left_side=True, lower=True)

@@ -1,0 +1,42 @@
+"""Losses for one row, one term for each output, as functions of the outputs' net input."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jnn.core.activations import Activation, softmax
+from jnn.core.registry import built_in
+
+Outputs = Float[Array, " outputs"]
+Loss = Callable[[Outputs, Outputs, Activation], Outputs]
+
+
+@built_in("squared")
+def squared(net: Outputs, target: Outputs, activation: Activation) -> Outputs:
+    """Half the squared error, so that the slope is the error itself."""
+    return 0.5 * (activation(net) - target) ** 2
+
+
+@built_in("cross_entropy")
+def cross_entropy(net: Outputs, target: Outputs, activation: Activation) -> Outputs:
+    """Negative log likelihood of softmax outputs, or of independent sigmoid outputs."""
+    if activation is softmax:
+        return -target * jax.nn.log_softmax(net)
+    return jax.nn.softplus(net) - target * net
+
+
+def reported(loss: Loss, terms: Float[Array, "... outputs"]) -> Float[Array, "... outputs"]:
+    """Rescale a loss's terms so that they sum to the usual figure: MSE, or log loss."""
+    return terms * (2 / terms.shape[-1]) if loss is squared else terms
+
+
+def flat_spot_sigmoid(offset: Float[Array, ""] | float) -> Activation:
+    """A sigmoid with `offset` added to its derivative, so that a stuck output still learns."""
+
+    def activation(net: Float[Array, "..."]) -> Float[Array, "..."]:
+        finite = jnp.clip(net, -1e30, 1e30)
+        return jax.nn.sigmoid(net) + offset * (finite - jax.lax.stop_gradient(finite))
+
+    return activation

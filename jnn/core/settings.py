@@ -1,0 +1,43 @@
+"""Checks that refuse an impossible setting by name."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import jax
+from jaxtyping import ScalarLike
+
+# A setting is a pytree leaf: a Python number, or an array under `jit` and `vmap`.
+Setting = ScalarLike | Any
+
+
+def check_number(
+    name: str, value: Setting, low: float = 0.0, high: float = math.inf, *, strict: bool = False
+) -> None:
+    """Require a finite number from `low` to `high`; `strict` leaves out both ends."""
+    if isinstance(value, jax.Array):  # Possibly traced, as in a vmap over settings.
+        return
+    if isinstance(value, Real) and math.isfinite(number := float(value)):
+        if low < number < high or (not strict and low <= number <= high):
+            return
+    limits = f"above {low:g}" if strict else f"at least {low:g}"
+    if high < math.inf:
+        limits += f" and {'below' if strict else 'at most'} {high:g}"
+    raise ValueError(f"{name} must be a number {limits}, not {value!r}.")
+
+
+def check_count(name: str, value: Setting, low: int = 1, high: int = 2**31 - 1) -> None:
+    """Require a whole number from `low` to `high`."""
+    if isinstance(value, jax.Array):
+        return
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
+        raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}.")
+    if int(value) > high:
+        raise ValueError(f"{name} can be at most {high:,}, not {value:,}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Require one of `choices`."""
+    if not isinstance(value, str | bool | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -1,0 +1,56 @@
+"""Why a fit ended."""
+
+from enum import StrEnum
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Int
+
+from jnn.core.registry import built_in
+
+
+@built_in("Status")
+class Status(StrEnum):
+    """A stop reason. It equals its own text, and kernels carry it as the integer `code`."""
+
+    RUNNING = "running"
+    GOAL = "goal"
+    MAX_UNITS = "max_units"
+    VALIDATION = "validation"
+    CRITERION = "criterion"
+    DIVERGED = "diverged"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def code(self) -> int:
+        """The integer that stands for this reason inside a kernel."""
+        return _ORDER.index(self)
+
+    @property
+    def message(self) -> str:
+        """The reason in words."""
+        return _MESSAGES[self]
+
+    @staticmethod
+    def of(code: Int[ArrayLike, ""]) -> "Status":
+        """The reason that a kernel's code stands for."""
+        return _ORDER[int(code)]  # pyright: ignore[reportArgumentType]
+
+
+_ORDER = list(Status)
+_MESSAGES = {
+    Status.RUNNING: "still running",
+    Status.GOAL: "the goal was reached",
+    Status.MAX_UNITS: "the limit on hidden units was reached",
+    Status.VALIDATION: "the validation error stopped falling",
+    Status.CRITERION: "the pruning criterion stopped improving",
+    Status.DIVERGED: "training turned non-finite, so the last good network was kept",
+    Status.INTERRUPTED: "interrupted, so the network so far was kept",
+}
+
+
+def first_reason(reasons: dict[Status, Bool[ArrayLike, ""]]) -> Int[Array, ""]:
+    """The code of the first reason that holds, or of `RUNNING`."""
+    code = jnp.int32(Status.RUNNING.code)
+    for status, holds in reversed(reasons.items()):
+        code = jnp.where(holds, status.code, code)
+    return code

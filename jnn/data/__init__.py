@@ -1,0 +1,1 @@
+"""The door: input checks, scaling and splits, in NumPy and float64."""

@@ -1,0 +1,1 @@
+"""Networks as Equinox modules: the forward pass only."""

@@ -1,0 +1,180 @@
+"""The cascade network: each hidden unit sees the inputs and all earlier units."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from jnn.core.activations import Activation, as_activation, linear
+from jnn.core.registry import built_in
+
+
+@built_in("Cascade")
+class Cascade(eqx.Module):
+    """A cascade of hidden units under a layer of outputs.
+
+    The columns of both weight matrices are the *features*: the bias, the inputs, then the hidden
+    units in order. A unit's entry in its own column weighs its output from `delay` steps earlier.
+    A weight of exactly 0 is no connection. The arrays have room for more units than `n_units`,
+    so that growth changes no shape.
+    """
+
+    hidden: Float[Array, "slots width"]
+    output: Float[Array, "outputs width"]
+    kinds: Int[Array, " slots"]  # Each unit's index in `activations`.
+    layers: Int[Array, " slots"]  # Each unit's depth, from 1. Siblings share one.
+    n_units: Int[Array, ""]
+    activations: tuple[Activation, ...] = eqx.field(static=True)
+    output_activation: Activation = eqx.field(static=True)
+    delay: int = eqx.field(static=True)  # 0 when no unit is recurrent.
+
+    @staticmethod
+    def empty(
+        inputs: int, outputs: int, slots: int = 0, output_activation: str | Activation = linear
+    ) -> "Cascade":
+        """A network with no hidden unit and zero weights, with room for `slots` units."""
+        dtype = jax.dtypes.canonicalize_dtype(float)
+        width = 1 + inputs + slots
+        return Cascade(
+            hidden=np.zeros((slots, width), dtype),  # pyright: ignore[reportArgumentType]
+            output=np.zeros((outputs, width), dtype),  # pyright: ignore[reportArgumentType]
+            kinds=np.zeros(slots, np.int32),  # pyright: ignore[reportArgumentType]
+            layers=np.zeros(slots, np.int32),  # pyright: ignore[reportArgumentType]
+            n_units=np.zeros((), np.int32),  # pyright: ignore[reportArgumentType]
+            activations=(),
+            output_activation=as_activation(output_activation),
+            delay=0,
+        )
+
+    @property
+    def slots(self) -> int:
+        """How many hidden units there is room for."""
+        return self.hidden.shape[-2]
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of inputs."""
+        return self.hidden.shape[-1] - self.slots - 1
+
+    @property
+    def n_weights(self) -> Int[Array, ""]:
+        """The number of live connections, biases included."""
+        return (self.hidden != 0).sum() + (self.output != 0).sum()
+
+    def with_room(
+        self, slots: int, activations: Sequence[Activation] = (), delay: int = 0
+    ) -> "Cascade":
+        """The same function, able to take up to `slots` units with these activations and delay."""
+        if self.delay and delay and delay != self.delay:
+            raise ValueError(f"This network's units have delay={self.delay}, not {delay}.")
+        extra = max(slots - self.slots, 0)
+        return dataclasses.replace(
+            self,
+            hidden=jnp.pad(self.hidden, (0, extra)),
+            output=jnp.pad(self.output, ((0, 0), (0, extra))),
+            kinds=jnp.pad(self.kinds, (0, extra)),
+            layers=jnp.pad(self.layers, (0, extra)),
+            activations=tuple(dict.fromkeys((*self.activations, *activations))),
+            delay=self.delay or delay,
+        )
+
+    def __call__(self, x: Float[Array, "*time inputs"]) -> Float[Array, "*time outputs"]:
+        """The outputs for one row, or for each step of one sequence."""
+        return self.batch(x[None])[0]
+
+    def batch(self, x: Float[Array, "rows *time inputs"]) -> Float[Array, "rows *time outputs"]:
+        """The outputs for many rows or sequences: the result of a `vmap`, but faster."""
+        return self._read_out(self.features(x))
+
+    def stream(
+        self,
+        x: Float[Array, "rows time inputs"],
+        lengths: Int[Array, " rows"],
+        state: Float[Array, "rows delay slots"] | None = None,
+    ) -> tuple[Float[Array, "rows time outputs"], Float[Array, "rows delay slots"]]:
+        """Go on from `state`; return the outputs, and the state after each `lengths` steps."""
+        if state is None:
+            state = jnp.zeros((len(x), self.delay, self.slots), x.dtype)
+        features = self.features(x, state.T)
+        outputs = jnp.concatenate([state, features[1 + self.n_inputs :].T], axis=1)
+        latest = jax.vmap(lambda past, end: lax.dynamic_slice_in_dim(past, end, self.delay))
+        return self._read_out(features), latest(outputs, lengths)
+
+    def features(
+        self,
+        x: Float[Array, "rows *time inputs"],
+        past: Float[Array, "slots delay rows"] | None = None,
+    ) -> Float[Array, "width *time rows"]:
+        """The bias, the inputs and every unit's output. Unused slots are zero."""
+        if x.shape[-1] != self.n_inputs:
+            raise ValueError(f"The network takes {self.n_inputs} inputs, not {x.shape[-1]}.")
+        shape = x.shape[-2::-1]
+        x = x.astype(self.hidden.dtype)
+        blank = jnp.zeros((self.slots, *shape), x.dtype)
+        features = jnp.concatenate([jnp.ones((1, *shape), x.dtype), x.T, blank])
+        if not (self.slots and self.activations):
+            return features
+
+        def add(features: Array, unit: Array) -> tuple[Array, None]:
+            own_past = None if past is None else past[unit]
+            values = lax.cond(
+                unit < self.n_units,
+                lambda: self.respond(unit, features, own_past),
+                lambda: jnp.zeros(shape, x.dtype),
+            )
+            return lax.dynamic_update_index_in_dim(features, values, self.column(unit), 0), None
+
+        return lax.scan(add, features, jnp.arange(self.slots, dtype=jnp.int32))[0]
+
+    def column(self, unit: Int[Array, ""]) -> Int[Array, ""]:
+        """A hidden unit's place among the features."""
+        return 1 + self.n_inputs + unit
+
+    def respond(
+        self,
+        unit: Int[Array, ""],
+        features: Float[Array, "width *time rows"],
+        past: Float[Array, "delay rows"] | None = None,
+    ) -> Float[Array, "*time rows"]:
+        """One unit's output, given the features before it and zeros in its own row."""
+        weights, kind = jnp.asarray(self.hidden)[unit], jnp.asarray(self.kinds)[unit]
+        net = jnp.tensordot(weights, features, 1, precision="highest")
+        feedback = weights[self.column(unit)]
+        branches = [
+            lambda net, f=f: unit_output(f, net, feedback, self.delay, past)
+            for f in self.activations
+        ]
+        return lax.switch(kind, branches, net)
+
+    def _read_out(
+        self, features: Float[Array, "width *time rows"]
+    ) -> Float[Array, "rows *time outputs"]:
+        net = jnp.tensordot(self.output, features, 1, precision="highest")
+        return self.output_activation(net.T)
+
+
+def unit_output(
+    activation: Activation,
+    net: Float[Array, "*time rows"],
+    feedback: Float[Array, ""],
+    delay: int,
+    past: Float[Array, "delay rows"] | None = None,
+) -> Float[Array, "*time rows"]:
+    """v(t) = f(net(t) + feedback * v(t - delay)), with `past` or zeros before the first step."""
+    if not delay or net.ndim == 1:
+        return activation(net)
+
+    def step(earlier: Array, net: Array) -> tuple[Array, Array]:
+        values = activation(net + feedback * earlier)
+        return values, values
+
+    # Steps less than `delay` apart do not depend on each other, so they advance together.
+    time, rows = net.shape
+    blocks = jnp.pad(net, ((0, -time % delay), (0, 0))).reshape(-1, delay, rows)
+    _, values = lax.scan(step, jnp.zeros_like(blocks[0]) if past is None else past, blocks)
+    return values.reshape(-1, rows)[:time]

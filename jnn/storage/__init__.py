@@ -1,0 +1,1 @@
+"""The versioned file that models are saved in."""

@@ -1,0 +1,137 @@
+"""A fitted network that works in the user's units."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, PyTree, Shaped
+
+from jnn.core.registry import built_in
+from jnn.core.status import Status
+from jnn.data.examples import Encoding
+from jnn.data.layout import Layout
+from jnn.data.splits import Roles, Split
+from jnn.data.targets import Labels
+from jnn.nets.committee import Committee
+from jnn.workflow.predicting import Flat, sequence_outputs, table_outputs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@built_in("Fit")
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """What `jnn.grow` returns.
+
+    Attributes:
+        model: The network or committee. It takes and gives scaled values.
+        status: Why fitting ended.
+        encoding: The scaling, column names and classes.
+        records: The columns of `history`.
+        validation_error: The error on held-out rows, if there were any.
+        roles: For each member and row: 1 training, 2 validation, 3 test, 0 unused.
+        method: The recipe. With `split` and `split_seed`, it is what `start=` goes on with.
+    """
+
+    model: Any
+    status: Status
+    encoding: Encoding
+    records: dict[str, np.ndarray]
+    validation_error: float | None
+    roles: Roles
+    method: Any
+    split: Split | None
+    split_seed: int
+
+    @property
+    def members(self) -> list[Any]:
+        """The committee's networks, or the one network."""
+        several = isinstance(self.model, Committee)
+        return [self.model[i] for i in range(len(self.model))] if several else [self.model]
+
+    @property
+    def n_units(self) -> int:
+        """Hidden units, summed over the members."""
+        return int(self.model.n_units)
+
+    @property
+    def n_weights(self) -> int:
+        """Live connections, biases included, summed over the members."""
+        return int(self.model.n_weights)
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        """A row for each member at each size it reached."""
+        import pandas as pd  # Slow to import.
+
+        return pd.DataFrame(self.records)
+
+    @property
+    def classes(self) -> Shaped[np.ndarray, " classes"]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return self._labels().classes
+
+    def predict(self, x: Any, *, mask: Any = None) -> Any:
+        """Values in the user's units, or labels, shaped as y was.
+
+        Masked steps get the training mean, or the first class.
+        """
+        outputs, layout, _ = self._run(x, mask)
+        return self._restored(self.encoding.targets.decode, outputs, layout)
+
+    def predict_proba(self, x: Any, *, mask: Any = None) -> Any:
+        """The probability of each class, or of each column of y being on."""
+        labels = self._labels()
+        outputs, layout, _ = self._run(x, mask)
+        return self._restored(labels.probabilities, outputs, layout)
+
+    def stream(
+        self, x: Any, state: PyTree = None, *, mask: Any = None, proba: bool = False
+    ) -> tuple[Any, PyTree]:
+        """Predict the next steps of sequences; return that, and the state to pass next time."""
+        if self.encoding.output is None:
+            raise ValueError("stream is for networks fitted on sequences. Use predict.")
+        convert = self._labels().probabilities if proba else self.encoding.targets.decode
+        outputs, layout, state = self._run(x, mask, state)
+        return self._restored(convert, outputs, layout), state
+
+    def __repr__(self) -> str:
+        count = len(self.members)
+        size = f"{self.n_units} hidden units, {self.n_weights} weights"
+        error = self.validation_error
+        return (
+            f"<Fit: {self.encoding.task}, {f'{count} members, ' if count > 1 else ''}{size}"
+            f"{'' if error is None else f', validation error {error:.4g}'}; {self.status.message}>"
+        )
+
+    def _labels(self) -> Labels:
+        if not isinstance(self.encoding.targets, Labels):
+            raise ValueError('This is a regression. Classes need task="classification".')
+        return self.encoding.targets
+
+    def _run(self, x: Any, mask: Any, state: PyTree = None) -> tuple[Flat, Layout, PyTree]:
+        table, layout = self.encoding.inputs.read(x, mask)
+        if (layout.mask is None) != (self.encoding.output is None):
+            shape = "(sequences, time, inputs)" if layout.mask is None else "(rows, inputs)"
+            raise ValueError(f"The network was fitted on x of shape {shape}, and needs that here.")
+        scaled = self.encoding.inputs.encode(table)
+        if layout.lengths is None:
+            return table_outputs(self.model, scaled), layout, None
+        for leaf in jax.tree.leaves(state):
+            if len(leaf) != layout.rows:
+                raise ValueError(f"state is of {len(leaf)} sequences, but x has {layout.rows}.")
+        outputs, state = sequence_outputs(self.model, scaled, layout, state)
+        if self.encoding.output == "sequence":
+            ends = np.where(layout.lengths > 0, layout.lengths.cumsum(), 0)
+            return np.concatenate([self._blank(), outputs])[ends], Layout(layout.rows), state
+        return outputs, layout, state
+
+    def _blank(self) -> Float[np.ndarray, "1 outputs"]:
+        return np.zeros((1, self.encoding.targets.n_outputs), np.float32)
+
+    def _restored(self, convert: Any, outputs: Flat, layout: Layout) -> Any:
+        if layout.mask is None:
+            return convert(outputs)
+        return layout.restore(convert(outputs), convert(self._blank())[0])

@@ -1,0 +1,156 @@
+"""Growing a committee's members side by side, a chunk of units at a time."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+
+from jnn.cascade import Growth, Recipe, Stopping, advance, begin
+from jnn.cascade.state import at_size
+from jnn.core.data import Data
+from jnn.core.status import Status
+from jnn.nets.cascade import Cascade
+from jnn.nets.committee import Committee
+from jnn.workflow.fit import Fit
+from jnn.workflow.growth_records import growth_records
+from jnn.workflow.job import Job, as_key
+from jnn.workflow.running import Pace, each
+from jnn.workflow.sizing import Sizing
+
+STAGES = 16  # The most sizes whose validation outputs are fetched at once.
+
+_begin = jax.jit(begin, static_argnames="slots")
+_enlarged = jax.jit(Growth.enlarged, static_argnames="slots")
+
+
+@jax.jit
+def _advance(
+    growth: Growth, seed: UInt32[Array, " 2"], recipe: Recipe, stopping: Stopping, pause_at: int
+) -> Growth:
+    return advance(growth, recipe, as_key(seed), stopping, pause_at)
+
+
+@jax.jit
+def _validation_outputs(growth: Growth, first: int) -> Float[Array, "sizes outputs rows"]:
+    """A member that stopped earlier, or started later, answers with its nearest size."""
+    assert growth.validation is not None
+    earliest = jnp.argmax(jnp.isfinite(growth.history.training_error[:, 0]))
+    sizes = jnp.clip(first + jnp.arange(STAGES), earliest, growth.best_size)
+    net = jnp.matmul(growth.history.output[sizes], growth.validation.features, precision="highest")
+    return growth.latest.output_activation(net.mT).mT
+
+
+class Grower:
+    """One call of `jnn.grow`. Chunks and capacity steps are its business, not the kernel's."""
+
+    def __init__(
+        self, job: Job, recipe: Recipe, stopping: Stopping, networks: list[Cascade]
+    ) -> None:
+        self.job, self.recipe, self.networks = job, recipe, networks
+        self.first_sizes = [int(network.n_units) for network in networks]
+        self.sizing = None
+        if job.validates and len(networks) > 1:
+            self.sizing = Sizing(job, min(self.first_sizes), stopping.patience)
+        # A lone network watches its own validation error, inside the kernel.
+        watches = job.validates and self.sizing is None
+        self.stopping = stopping if watches else stopping._replace(patience=None)
+        self.growths: list[Growth] = []
+
+    def run(self, progress: bool | None, start: Fit | None) -> Fit:
+        """Grow until a stop or Ctrl-C, and return the best network so far."""
+        try:
+            status = self._grow(progress)
+        except KeyboardInterrupt:
+            if not self.growths:
+                raise
+            status = Status.INTERRUPTED
+        return self._result(status, start)
+
+    def _grow(self, progress: bool | None) -> Status:
+        job, max_units, size = self.job, self.stopping.max_units, min(self.first_sizes)
+        slots = max(self._slots(max(self.first_sizes)), self.networks[0].slots)
+        growths = each(
+            lambda network, data, held_out: _begin(
+                network, data, self.recipe, held_out, slots=slots
+            ),
+            self.networks,
+            job.training,
+            job.validation,
+        )
+        with Pace(progress, "unit", max_units, self._first_chunk(job.training[0], slots)) as pace:
+            while True:
+                if size == slots < max_units:
+                    slots = self._slots(size)
+                    growths = each(functools.partial(_enlarged, slots=slots), growths)
+                size = min(size + pace.chunk, slots, max_units)
+                if self.sizing is not None:
+                    size = min(size, self.sizing.horizon, self.sizing.next_size + STAGES - 1)
+                growths, status = self._chunk(growths, size)
+                reached = size if status == Status.RUNNING else self._reached()
+                pace.report(reached, self._note)
+                if status != Status.RUNNING:
+                    return status
+
+    def _chunk(self, growths: list[Growth], size: int) -> tuple[list[Growth], Status]:
+        """Bring every member up to `size` units."""
+        growths = each(
+            lambda growth, seed: _advance(growth, seed, self.recipe, self.stopping, size),
+            growths,
+            self.job.seeds,
+        )
+        statuses = [Status.of(growth.status) for growth in growths]
+        self.growths = growths
+        if (sizing := self.sizing) is not None:
+            first = sizing.next_size
+            outputs = [_validation_outputs(growth, first) for growth in growths]
+            sizing.add([np.asarray(output)[: size + 1 - first] for output in outputs])
+        stalled = self.sizing is not None and self.sizing.stalled
+        if Status.RUNNING in statuses and not stalled:
+            return growths, Status.RUNNING
+        if Status.DIVERGED in statuses:
+            return growths, Status.DIVERGED
+        if all(status in (Status.GOAL, Status.CRITERION) for status in statuses):
+            return growths, max(statuses, key=statuses.count)
+        return growths, Status.VALIDATION if stalled else max(statuses, key=Status.MAX_UNITS.__eq__)
+
+    def _slots(self, size: int) -> int:
+        """The room to grow on from `size`. Empty slots cost time, and each new room a compile."""
+        fixed = 1 + self.networks[0].n_inputs
+        # Problems that are solved outright need few units.
+        slots = 20 if self.job.goal.margin > 0 else 48
+        while slots <= size:
+            slots = 2 * slots + 4
+        slots = min(slots, max(self.stopping.max_units, 1))
+        return slots + -(fixed + slots) % 8
+
+    def _first_chunk(self, data: Data, slots: int) -> int:
+        """About a tenth of a second's worth of units."""
+        cells = np.size(data.weight) * (self.networks[0].n_inputs + slots)  # pyright: ignore
+        return int(4e7 / (cells * self.recipe.search.size * len(self.networks)))
+
+    def _reached(self) -> int:
+        return max(int(growth.latest.n_units) for growth in self.growths)
+
+    def _note(self) -> str:
+        errors = [np.asarray(g.history.training_error)[int(g.best_size)] for g in self.growths]
+        return (
+            f"training error {np.mean(errors, axis=0) @ self.job.encoding.targets.error_scale:.4g}"
+        )
+
+    def _result(self, status: Status, start: Fit | None) -> Fit:
+        parts = [(growth.latest, growth.history, growth.best_size) for growth in self.growths]
+        latest, histories, sizes = zip(*jax.tree.map(np.asarray, parts), strict=True)
+        if self.sizing is not None:
+            sizes = np.clip(self.sizing.best_size, self.first_sizes, sizes)
+        members = list(map(at_size, latest, histories, sizes))
+        scale = self.job.encoding.targets.error_scale
+        records = growth_records(latest, histories, self.first_sizes, sizes, scale, start)
+        error = None
+        if self.sizing is not None:
+            error = self.sizing.error()
+        elif self.job.validates:
+            error = float(histories[0].validation_error[sizes[0]] @ scale)
+        model = members[0] if len(members) == 1 else Committee.of(members)
+        return self.job.result(model, status, records, error, self.recipe)

@@ -1,0 +1,134 @@
+"""`jnn.grow`: cascade-correlation on a user's data."""
+
+import functools
+from typing import Any
+
+from jnn.cascade import Recipe, Stopping, default
+from jnn.core.activations import linear, sigmoid, softmax
+from jnn.core.settings import check_count
+from jnn.data.examples import Encoding, Output
+from jnn.data.splits import Split
+from jnn.data.targets import Labels, Task
+from jnn.nets.cascade import Cascade
+from jnn.workflow.fit import Fit
+from jnn.workflow.grower import Grower
+from jnn.workflow.job import AUTO, prepare
+
+DEFAULT_MEMBERS = 10
+DEFAULT_UNITS = 100
+MAX_UNITS = 5000
+MAX_INPUTS = 10_000
+
+_FIVE_FOLDS = Split(0.2)
+
+
+def grow(
+    x: Any,
+    y: Any,
+    *,
+    key: Any = 0,
+    recipe: Recipe | None = None,
+    members: int | None = None,
+    max_units: int | None = None,
+    patience: int | None = None,
+    task: Task | None = None,
+    validation: Any = AUTO,
+    goal: float | None = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    mask: Any = None,
+    output: Output | None = None,
+    scale: Any = AUTO,
+    log_target: bool | None = None,
+    start: Fit | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Grow a cascade network, or a committee of them, that sizes itself to the data.
+
+    Ctrl-C returns the network so far.
+
+    Args:
+        x: (rows, inputs), or (sequences, time, inputs): an array, a list or a frame.
+        y: A value, a row of values or a label, for each row or step.
+        key: A JAX key, or a whole number as the seed.
+        recipe: How to grow. The default is `jnn.cascade.default()`.
+        members: Networks in the committee, 10 by default. Each holds out different rows.
+        max_units: The most hidden units in a member. The default is 100 more than it starts with.
+        patience: Stop once this many units in a row, 12 by default, have not lowered the
+            validation error.
+        task: "regression" or "classification". By default, numbers are values, and text and
+            True/False are classes.
+        validation: The share of rows that each member holds out (0.2 by default), a `jnn.Split`,
+            a scikit-learn splitter, or None.
+        goal: Stop at this training error: the mean squared error in y's units, or the log loss.
+            Without it and without validation, classification stops once every output is within
+            0.4 of its target. A regression always stops once it is exact.
+        sample_weight: Each row's weight. Only their ratios matter.
+        groups: A group for each row. A group is held out whole or not at all.
+        mask: (sequences, time): which steps are real.
+        output: "sequence" if y has one target for each sequence, rather than for each step.
+        scale: "standard" (the default), "range" or None.
+        log_target: Fit the logarithm of y. Errors and `goal` are then in its units.
+        start: A `Fit` to grow further, on the same or new rows. Its hidden units stay frozen, and
+            its scaling, recipe and split carry over.
+        progress: Whether to show a bar. By default, on long work in a terminal or notebook.
+    """
+    job = prepare(
+        x,
+        y,
+        key=key,
+        members=members,
+        default_members=DEFAULT_MEMBERS,
+        default_split=_FIVE_FOLDS,
+        task=task,
+        validation=validation,
+        goal=goal,
+        sample_weight=sample_weight,
+        groups=groups,
+        mask=mask,
+        output=output,
+        scale=scale,
+        log_target=log_target,
+        start=start,
+        progress=progress,
+    )
+    recipe = _choose_recipe(recipe, start, job.encoding)
+    networks = [_empty(job.encoding, recipe)] * len(job.roles) if start is None else start.members
+    installed = max(int(network.n_units) for network in networks)
+    max_units = installed + DEFAULT_UNITS if max_units is None else max_units
+    check_count("max_units", max_units, installed, MAX_UNITS)
+    if patience is not None:
+        check_count("patience", patience)
+        if not job.validates:
+            raise ValueError("patience watches the validation error, but no rows are held out.")
+    stopping = Stopping(job.goal, int(max_units), int(patience or Stopping().patience))
+    return Grower(job, recipe, stopping, networks).run(progress, start)
+
+
+@functools.cache
+def _default_recipe() -> Recipe:
+    return default()  # Building one takes a tenth of the time of a small fit.
+
+
+def _choose_recipe(recipe: Recipe | None, start: Fit | None, encoding: Encoding) -> Recipe:
+    if start is not None and not isinstance(start.members[0], Cascade):
+        raise ValueError("start must come from jnn.grow: only a cascade can grow further.")
+    if recipe is None:
+        recipe = _default_recipe() if start is None else start.method
+    if recipe is None:
+        raise ValueError("The recipe of start had unnamed parts and was not saved. Pass recipe=.")
+    if not isinstance(recipe, Recipe):
+        raise ValueError(f"recipe must be a Recipe, such as jnn.cascade.classic(), not {recipe!r}.")
+    if recipe.units.delay and encoding.output is None:
+        raise ValueError("A recurrent recipe needs x as (sequences, time, inputs), not a table.")
+    return recipe
+
+
+def _empty(encoding: Encoding, recipe: Recipe) -> Cascade:
+    inputs, targets = len(encoding.inputs.scaler.offset), encoding.targets
+    if inputs > MAX_INPUTS:
+        raise ValueError(f"x has {inputs:,} columns; a cascade takes at most {MAX_INPUTS:,}.")
+    activation = linear
+    if isinstance(targets, Labels):
+        activation = softmax if targets.exclusive and recipe.outputs.takes_softmax else sigmoid
+    return Cascade.empty(inputs, targets.n_outputs, output_activation=activation)

@@ -1,0 +1,182 @@
+"""The keywords that every way of fitting shares, turned into what kernels take."""
+
+import warnings
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import UInt32
+
+from jnn.core.data import Data
+from jnn.core.settings import check_choice, check_count, check_number
+from jnn.core.status import Status
+from jnn.core.stopping import Goal
+from jnn.data.examples import Encoding, Examples, Output, as_split, choose_task, members_data
+from jnn.data.inputs import as_jax_float
+from jnn.data.splits import Role, Roles, Split
+from jnn.data.targets import Task, Values
+from jnn.workflow.fit import Fit
+
+AUTO: Any = "auto"
+FAHLMAN_MARGIN = 0.4
+EXACT = 1e-8  # A share of the targets' variance below which a regression counts as exact.
+
+
+class Job(NamedTuple):
+    """Checked, split and scaled data, with a seed for each member."""
+
+    encoding: Encoding
+    data: Data
+    roles: Roles
+    training: list[Data]
+    validation: list[Data] | list[None]
+    seeds: UInt32[np.ndarray, "members 2"]
+    goal: Goal
+    split: Split | None
+    split_seed: int
+
+    @property
+    def validates(self) -> bool:
+        """Whether there are validation rows."""
+        return self.validation[0] is not None
+
+    def result(
+        self,
+        model: Any,
+        status: Status,
+        records: dict[str, np.ndarray],
+        validation_error: float | None,
+        method: Any,
+    ) -> Fit:
+        """Wrap up a fitted model, with a warning if fitting went wrong."""
+        if status == Status.DIVERGED:
+            warnings.warn(f"jnn: {status.message}.", RuntimeWarning, stacklevel=4)
+        return Fit(
+            model=model,
+            status=status,
+            encoding=self.encoding,
+            records=records,
+            validation_error=validation_error,
+            roles=self.roles,
+            method=method,
+            split=self.split,
+            split_seed=self.split_seed,
+        )
+
+
+def prepare(
+    x: Any,
+    y: Any,
+    *,
+    key: Any,
+    members: int | None,
+    default_members: int,
+    default_split: Split,
+    task: Task | None,
+    validation: Any,
+    goal: float | None,
+    sample_weight: Any,
+    groups: Any,
+    mask: Any,
+    output: Output | None,
+    scale: Any,
+    log_target: bool | None,
+    start: Fit | None,
+    progress: bool | None,
+) -> Job:
+    """Check everything, before anything compiles. What is not given is taken from `start`."""
+    check_choice("scale", scale, (AUTO, "standard", "range", True, False, None))
+    check_choice("log_target", log_target, (True, False, None))
+    check_choice("progress", progress, (True, False, None))
+    scale = {True: "standard", False: None}.get(scale, scale)
+    if members is not None:
+        check_count("members", members, 1, 1000)
+    random = np.random.default_rng(_entropy(key))
+    split_seed = int(random.integers(2**63))
+    encoding = None
+    if start is not None:
+        _check_start(start, members, task, scale, log_target)
+        encoding, members, split_seed = start.encoding, len(start.members), start.split_seed
+        task, output = encoding.task, output or encoding.output
+        default_split = start.split or default_split
+
+    examples = Examples.read(
+        x, y, sample_weight, groups, mask, output, encoding and encoding.inputs
+    )
+    task = choose_task(task, examples)
+    split = (
+        default_split
+        if isinstance(validation, str) and validation == AUTO
+        else as_split(validation)
+    )
+    if isinstance(split, Split):
+        members = members or default_members
+    roles = examples.roles(split, members, split_seed, task)
+    if groups is not None and not (roles > Role.TRAINING).any():
+        raise ValueError("groups decides which rows are held out, but none are. Leave it out.")
+    if encoding is None:
+        scale = "standard" if scale == AUTO else scale
+        encoding = examples.learn_encoding(roles, task, scale, bool(log_target))
+    data = examples.encoded(encoding)
+    held_out = members_data(data, roles, Role.VALIDATION)
+    return Job(
+        encoding=encoding,
+        data=data,
+        roles=roles,
+        training=members_data(data, roles, Role.TRAINING),  # pyright: ignore[reportArgumentType]
+        validation=held_out,
+        seeds=random.integers(2**32, size=(len(roles), 2), dtype=np.uint32),
+        goal=_goal(goal, encoding, data, validates=held_out[0] is not None),
+        split=split if isinstance(split, Split) and split.is_drawn else None,
+        split_seed=split_seed,
+    )
+
+
+def as_key(seed: UInt32[Any, " 2"]) -> jax.Array:
+    """A member's seed as a JAX key."""
+    return jax.random.wrap_key_data(seed, impl="threefry2x32")
+
+
+def _entropy(key: Any) -> list[int]:
+    if isinstance(key, Integral):
+        check_count("key", key, 0, 2**63 - 1)
+        return list(divmod(int(key), 2**32))  # The words of jax.random.key(key).
+    try:
+        words = np.asarray(jax.random.key_data(key))
+    except (TypeError, ValueError):
+        words = np.empty(())
+    if words.ndim != 1:
+        raise ValueError(f"key must be one jax.random.key(seed), or a whole number; got {key!r}.")
+    return words.tolist()
+
+
+def _check_start(
+    start: Fit, members: int | None, task: Task | None, scale: Any, log_target: bool | None
+) -> None:
+    if not isinstance(start, Fit):
+        raise ValueError(f"start must be a Fit, not a {type(start).__name__}.")
+    encoding = start.encoding
+    for name, given, unset, fixed in (
+        ("members", members, None, len(start.members)),
+        ("task", task, None, encoding.task),
+        ("scale", scale, AUTO, encoding.scale),
+        ("log_target", log_target, None, getattr(encoding.targets, "log", False)),
+    ):
+        if given not in (unset, fixed):
+            raise ValueError(
+                f"start was fitted with {name}={fixed!r}, which cannot become {given!r}."
+            )
+
+
+def _goal(goal: float | None, encoding: Encoding, data: Data, validates: bool) -> Goal:
+    scale = encoding.targets.error_scale
+    if goal is not None:
+        check_number("goal", goal)
+        # Relative to the largest, so that huge and tiny units both survive float32.
+        return Goal(float(goal / scale.max()), -1.0, as_jax_float(scale / scale.max()))
+    ones = as_jax_float(np.ones_like(scale))
+    if not isinstance(encoding.targets, Values):
+        return Goal(-1.0, -1.0 if validates else FAHLMAN_MARGIN, ones)
+    variance = 1.0 if encoding.scale else float(np.var(data.y))
+    return Goal(EXACT * variance, -1.0, ones)

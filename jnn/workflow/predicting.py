@@ -1,0 +1,53 @@
+"""Running a network on any number of rows, in a few compiled sizes."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+
+from jnn.data.layout import Layout
+from jnn.data.padding import padded
+
+# The largest block keeps a network's features in the processor's cache.
+BLOCKS = (1, 8, 64, 512, 4096)
+
+Flat = Float[np.ndarray, "steps columns"]
+
+
+@eqx.filter_jit
+def _batch(model: Any, x: Array) -> Array:
+    return model.batch(x)
+
+
+@eqx.filter_jit
+def _stream(model: Any, x: Array, lengths: Array, state: PyTree) -> tuple[Array, PyTree]:
+    return model.stream(x, lengths, state)
+
+
+def table_outputs(model: Any, x: Flat) -> Flat:
+    """The outputs for each row."""
+    block = _block(len(x), BLOCKS[-1])
+    starts = range(0, max(len(x), 1), block)
+    blocks = [_batch(model, padded(x[start : start + block], block)) for start in starts]
+    return np.concatenate(blocks)[: len(x)]
+
+
+def sequence_outputs(model: Any, x: Flat, layout: Layout, state: PyTree) -> tuple[Flat, PyTree]:
+    """The outputs for each real step, and the state after each sequence."""
+    lengths = np.asarray(layout.lengths)
+    time = 1 << (int(lengths.max(initial=1)) - 1).bit_length()
+    block = _block(layout.rows, max(16 * BLOCKS[-1] // time, 1))
+    arguments = (layout.packed(x, time), lengths, jax.tree.map(np.asarray, state))
+    blocks = [
+        _stream(model, *jax.tree.map(lambda a, s=start: padded(a[s : s + block], block), arguments))
+        for start in range(0, max(layout.rows, 1), block)
+    ]
+    outputs, state = jax.tree.map(lambda *parts: np.concatenate(parts)[: layout.rows], *blocks)
+    return layout.unpacked(outputs), state
+
+
+def _block(rows: int, largest: int) -> int:
+    sizes = [size for size in BLOCKS if size <= largest]
+    return next((size for size in sizes if size >= rows), sizes[-1])

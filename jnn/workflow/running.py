@@ -1,0 +1,80 @@
+"""Running kernels in chunks: over the cores, with progress, and open to Ctrl-C."""
+
+import functools
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jax
+
+T = TypeVar("T")
+
+CHUNK_SECONDS = 0.25  # The longest that Ctrl-C and the progress bar should wait.
+QUIET_SECONDS = 1.0
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ThreadPoolExecutor(cores, "jnn")
+
+
+def each(kernel: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+    """Map a compiled function over independent jobs. It releases the GIL, so threads suffice."""
+    if len(arguments[0]) == 1:
+        return [kernel(*(only for (only,) in arguments))]
+    # JAX keeps these two settings for each thread.
+    x64, device = jax.config.read("jax_enable_x64"), jax.default_device.value  # pyright: ignore
+
+    def run(*job: Any) -> T:
+        with jax.enable_x64(x64), jax.default_device(device):
+            return jax.block_until_ready(kernel(*job))
+
+    return list(_threads().map(run, *arguments))
+
+
+class Pace:
+    """Sizes chunks of work by the time they take, and shows progress on standard error.
+
+    With `show=None`, a bar appears on a terminal or in a notebook once the work proves long.
+    """
+
+    def __init__(self, show: bool | None, unit: str, total: int, first_chunk: int) -> None:
+        self.chunk = max(first_chunk, 1)
+        self._show, self._unit, self._total = show, unit, total
+        self._bar: Any = None
+        self._started: float | None = None
+        self._last = time.perf_counter()
+
+    def __enter__(self) -> "Pace":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def report(self, done: int, note: Callable[[], str]) -> None:
+        """Record that a chunk has ended, with `done` units of work finished in all."""
+        now = time.perf_counter()
+        if self._started is None:  # The first chunk's time is mostly compilation.
+            self._started = now
+        elif now - self._last < CHUNK_SECONDS / 2:
+            self.chunk = min(2 * self.chunk, self._total)
+        elif now - self._last > 2 * CHUNK_SECONDS:
+            self.chunk = max(self.chunk // 2, 1)
+        self._last = now
+        if self._bar is None and self._wanted(now - self._started):
+            from tqdm import tqdm
+
+            self._bar = tqdm(total=self._total, initial=done, unit=self._unit, file=sys.stderr)
+        if self._bar is not None:
+            self._bar.set_postfix_str(note(), refresh=False)
+            self._bar.update(done - self._bar.n)
+
+    def _wanted(self, elapsed: float) -> bool:
+        if self._show is not None:
+            return self._show
+        return elapsed > QUIET_SECONDS and ("ipykernel" in sys.modules or sys.stderr.isatty())
