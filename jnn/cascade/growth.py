@@ -8,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from jnn.cascade.cache import Cache
+from jnn.cascade.objective import Objective
 from jnn.cascade.pool import Candidate, best_candidate
 from jnn.cascade.recipe import Recipe
 from jnn.cascade.state import Growth, History, Stopping
@@ -80,8 +81,8 @@ def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stoppi
     key = jax.random.fold_in(key, growth.latest.n_units + started.astype(jnp.int32))
 
     def add_unit(growth: Growth) -> Growth:
-        objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
-        return install(growth, best_candidate(growth.latest, objective, recipe, key))
+        candidate = best_candidate(growth.latest, _objective(growth, recipe), recipe, key)
+        return install(growth, candidate)
 
     if growth.latest.slots:
         growth = lax.cond(started, add_unit, lambda growth: growth, growth)
@@ -112,7 +113,7 @@ def install(growth: Growth, candidate: Candidate) -> Growth:
 def train_outputs(growth: Growth, recipe: Recipe, key: PRNGKeyArray) -> Growth:
     """Fit the output weights to the cached features."""
     network = growth.latest
-    objective = recipe.outputs.objective(network.output_activation, growth.training)
+    objective = _objective(growth, recipe)
     free = jnp.arange(network.output.shape[1])[None, :] < network.column(network.n_units)
     output, epochs = recipe.outputs(objective, network.output, free, key)
     return growth._replace(
@@ -124,7 +125,7 @@ def train_outputs(growth: Growth, recipe: Recipe, key: PRNGKeyArray) -> Growth:
 def judge(growth: Growth, recipe: Recipe, stopping: Stopping) -> Growth:
     """Record the errors at this size, and decide whether to keep it and whether to go on."""
     network, size = growth.latest, growth.latest.n_units
-    objective = recipe.outputs.objective(network.output_activation, growth.training)
+    objective = _objective(growth, recipe)
     net = network.output @ growth.training.features
     errors = objective.errors(net)
     history = growth.history.written(size, training_error=errors)
@@ -153,3 +154,11 @@ def judge(growth: Growth, recipe: Recipe, stopping: Stopping) -> Growth:
     )
     history = history.written(size, output=output)
     return growth._replace(history=history, best_size=best_size, status=status)
+
+
+def _objective(growth: Growth, recipe: Recipe) -> Objective:
+    objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
+    if growth.validation is None:
+        return objective
+    least = jnp.nanmin(growth.history.validation_error.sum(axis=1))
+    return objective._replace(held_out_error=least)

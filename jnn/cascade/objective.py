@@ -8,12 +8,14 @@ from jaxtyping import Array, Float
 
 from jnn.cascade.cache import Cache
 from jnn.core.activations import Activation, linear
-from jnn.core.losses import Loss, reported
+from jnn.core.losses import Loss, reported, squared
 
 Net = Float[Array, "outputs rows"]
 
 # Without a floor, a confidently wrong row has a large slope, no curvature, and an endless step.
-CURVATURE_FLOOR = float(__import__("os").environ.get("FLOOR", 1e-3))
+CURVATURE_FLOOR = 1e-3
+FEW_ROWS = 100
+UNVALIDATED = 0.02
 
 
 class Objective(NamedTuple):
@@ -22,6 +24,7 @@ class Objective(NamedTuple):
     loss: Loss
     activation: Activation
     cache: Cache
+    held_out_error: Float[Array, ""] | None = None  # The least so far; NaN before the first.
 
     def terms(self, net: Net) -> Float[Array, " outputs"]:
         """Each output's loss, summed over the rows."""
@@ -58,12 +61,17 @@ class Objective(NamedTuple):
         return self.cache.weight * (jnp.mean(chance * (1 - chance), axis=0) + CURVATURE_FLOOR)
 
     def noise(self, net: Net) -> Float[Array, ""]:
-        """The scale for penalties: the mean loss, so that they fade as the fit becomes exact.
+        """The scale of penalties: an output's loss on new rows, as far as it is known.
 
-        It is discounted on very few rows, which a penalty would otherwise outweigh.
+        Penalties thus fade on exact data. They also fade on very few rows, which they would
+        otherwise outweigh, and for classes without validation, where the aim is to get every
+        training row right.
         """
-        return (
-            self.total(net)
-            / (len(net) * (self.cache.weight.sum() + 100))
-            * jnp.minimum(1, self.cache.weight.sum() / 100)
-        )
+        error, held_out = self.errors(net).sum(), self.held_out_error
+        if self.loss is squared:
+            noise = (error if held_out is None else jnp.fmax(error, held_out)) / 2
+        elif held_out is None:
+            noise = UNVALIDATED * error / len(net)
+        else:  # Separable training rows say nothing of new ones, so start from a coin's loss.
+            noise = jnp.nan_to_num(held_out, nan=0.7) / len(net)
+        return noise * jnp.minimum(self.cache.weight.sum() / FEW_ROWS, 1) ** 2

@@ -57,7 +57,7 @@ class Direct(OutputFit):
     lowers the loss by less than `threshold` of itself.
     """
 
-    ridge: Setting = 3.0
+    ridge: Setting = 10.0
     steps: Setting = 8
     threshold: Setting = 0.1
 

@@ -35,7 +35,7 @@ class Recipe(eqx.Module):
         if self.search.size < kinds:
             raise ValueError(
                 f"A pool of {self.search.size} cannot hold {kinds} kinds of candidate. "
-                "Enlarge the pool, or use fewer activations."
+                "Enlarge the pool, use fewer activations, or pass siblings=False."
             )
         if isinstance(self.search, Gradient):
             for activation in WITHOUT_GRADIENT.intersection(self.units.activations):

@@ -13,16 +13,16 @@ def default(
     *,
     pool: int = 8,
     epochs: Setting = 20,
-    ridge: Setting = 3.0,
-    decay: Setting = 0.3,
-    siblings: bool = False,
+    ridge: Setting = 10.0,
+    decay: Setting = 0.5,
+    siblings: bool = True,
 ) -> Recipe:
     """The best recipe we know: the projected score, iRprop- and direct output fits."""
     check_count("pool", pool)
     return Recipe(
-        units=Units(activations, spread=2.0, whiten=True, decay=decay, siblings=siblings),
+        units=Units(activations, spread=0.3, whiten=True, decay=decay, siblings=siblings),
         score=projected,
-        search=Gradient(rprop(0.5), pool, epochs, patience=8, threshold=0.03),
+        search=Gradient(rprop(0.1), pool, epochs, patience=8, threshold=0.03),
         outputs=Direct(ridge),
     )
 

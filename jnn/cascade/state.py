@@ -85,7 +85,7 @@ class Growth(NamedTuple):
         )
 
 
-def at_size(network: Cascade, history: History, size: Int[Array, ""] | int) -> Cascade:
+def at_size(network: Cascade, history: History, size: Setting) -> Cascade:
     """The network as it was with `size` units. It keeps NumPy arrays in NumPy."""
     xp = history.output.__array_namespace__()
     size = xp.asarray(size, dtype=network.n_units.dtype)

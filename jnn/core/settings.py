@@ -3,13 +3,12 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
-from jaxtyping import ScalarLike
 
 # A setting is a pytree leaf: a Python number, or an array under `jit` and `vmap`.
-Setting = ScalarLike | Any
+Setting: TypeAlias = Any
 
 
 def check_number(
@@ -18,9 +17,9 @@ def check_number(
     """Require a finite number from `low` to `high`; `strict` leaves out both ends."""
     if isinstance(value, jax.Array):  # Possibly traced, as in a vmap over settings.
         return
-    if isinstance(value, Real) and math.isfinite(number := float(value)):
-        if low < number < high or (not strict and low <= number <= high):
-            return
+    number = float(value) if isinstance(value, Real) else math.nan
+    if math.isfinite(number) and (low < number < high if strict else low <= number <= high):
+        return
     limits = f"above {low:g}" if strict else f"at least {low:g}"
     if high < math.inf:
         limits += f" and {'below' if strict else 'at most'} {high:g}"

@@ -35,7 +35,7 @@ class Layout(NamedTuple):
         if self.mask is None:
             raise ValueError(f"x has {self.rows} rows, but {name} has shape {array.shape}.")
         raise ValueError(
-            f"x has {shape[0]} sequences of {shape[1]} steps, but {name} has shape {array.shape}. "
+            f"x has {self.rows} sequences of {shape[-1]} steps, but {name} has shape {array.shape}. "
             'For one target a sequence, pass output="sequence".'
         )
 

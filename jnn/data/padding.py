@@ -1,5 +1,6 @@
 """Padding to a few sizes, so that a new row count rarely compiles."""
 
+import jax
 import numpy as np
 from jaxtyping import Int, Shaped
 
@@ -23,6 +24,5 @@ def subsets(data: Data, indices: list[Int[np.ndarray, " _"]]) -> list[Data]:
     """Take each set of rows, all padded to one size with rows of weight 0."""
     rows = bucket(max(map(len, indices)), 16 if data.lengths is None else 4)
     return [
-        Data(*(None if part is None else padded(np.asarray(part)[index], rows) for part in data))
-        for index in indices
+        jax.tree.map(lambda part, index=index: padded(part[index], rows), data) for index in indices
     ]

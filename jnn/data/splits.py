@@ -161,6 +161,11 @@ def splitter_roles(
     ]
     if not splits:
         raise ValueError(f"{splitter!r} gave no split.")
+    if groups is not None and any(
+        np.isin(groups[roles == Role.VALIDATION], groups[roles == Role.TRAINING]).any()
+        for roles in splits
+    ):
+        raise ValueError(f"{splitter!r} divides a group. Use GroupKFold, or leave groups out.")
     return np.stack([splits[member % len(splits)] for member in range(members or len(splits))])
 
 

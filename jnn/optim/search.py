@@ -91,17 +91,26 @@ class Gradient(Search):
     of itself for `patience` epochs. Each genome is returned as it was at its best.
     """
 
-    optimizer: optax.GradientTransformation = eqx.field(converter=as_pytree)
-    size: int = eqx.field(static=True, default=8)
-    epochs: Setting = 100
-    patience: Setting = 8
-    threshold: Setting = 0.03
+    optimizer: optax.GradientTransformation
+    size: int = eqx.field(static=True)
+    epochs: Setting
+    patience: Setting
+    threshold: Setting
 
-    def __check_init__(self) -> None:
-        check_count("size", self.size)
-        check_count("epochs", self.epochs)
-        check_count("patience", self.patience)
-        check_number("threshold", self.threshold)
+    def __init__(
+        self,
+        optimizer: optax.GradientTransformation,
+        size: int = 8,
+        epochs: Setting = 100,
+        patience: Setting = 8,
+        threshold: Setting = 0.03,
+    ) -> None:
+        check_count("size", size)
+        check_count("epochs", epochs)
+        check_count("patience", patience)
+        check_number("threshold", threshold)
+        self.optimizer, self.size = as_pytree(optimizer), size
+        self.epochs, self.patience, self.threshold = epochs, patience, threshold
 
     def __call__(self, problem: Problem, key: PRNGKeyArray) -> Found:
         """Climb from `problem.start`. The key is not needed."""

@@ -54,13 +54,21 @@ def read(path: PathLike, custom: Mapping[str, Any]) -> Any:
         raise ValueError(f"{path} is not a valid jnn model file: {error}.") from error
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
-    """Write beside `path`, flush to the disk, and only then take its name."""
+def check_writable(path: PathLike) -> Path:
+    """Refuse a path that cannot take a file; return it with links resolved."""
     path = Path(path).expanduser().resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise PermissionError(f"Cannot write {path}: it or its folder is read-only.")
     if path.exists() and not path.is_file():
         raise ValueError(f"Cannot write {path}: it is not an ordinary file.")
+    return path
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """Write beside `path`, flush to the disk, and only then take its name."""
+    path = check_writable(path)
     draft = path.with_name(f".jnn-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:

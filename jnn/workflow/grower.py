@@ -17,7 +17,7 @@ from jnn.workflow.fit import Fit
 from jnn.workflow.growth_records import growth_records
 from jnn.workflow.job import Job, as_key
 from jnn.workflow.running import Pace, each
-from jnn.workflow.sizing import Sizing
+from jnn.workflow.sizing import OutOfFold, Sizing
 
 STAGES = 16  # The most sizes whose validation outputs are fetched at once.
 
@@ -50,9 +50,8 @@ class Grower:
     ) -> None:
         self.job, self.recipe, self.networks = job, recipe, networks
         self.first_sizes = [int(network.n_units) for network in networks]
-        self.sizing = None
-        if job.validates and len(networks) > 1:
-            self.sizing = Sizing(job, min(self.first_sizes), stopping.patience)
+        self.out_of_fold = OutOfFold(job) if job.validates and len(networks) > 1 else None
+        self.sizing = self.out_of_fold and Sizing(min(self.first_sizes), stopping.patience)
         # A lone network watches its own validation error, inside the kernel.
         watches = job.validates and self.sizing is None
         self.stopping = stopping if watches else stopping._replace(patience=None)
@@ -102,18 +101,27 @@ class Grower:
         )
         statuses = [Status.of(growth.status) for growth in growths]
         self.growths = growths
-        if (sizing := self.sizing) is not None:
-            first = sizing.next_size
-            outputs = [_validation_outputs(growth, first) for growth in growths]
-            sizing.add([np.asarray(output)[: size + 1 - first] for output in outputs])
+        if self.out_of_fold and self.sizing:
+            first = self.sizing.next_size
+            outputs = [output[: size + 1 - first] for output in self._outputs_from(first)]
+            self.sizing.add(self.out_of_fold.committee_errors(outputs))
+        return growths, self._status(statuses)
+
+    def _outputs_from(self, size: int) -> list[Float[np.ndarray, "sizes outputs rows"]]:
+        return jax.device_get([_validation_outputs(growth, size) for growth in self.growths])
+
+    def _status(self, members: list[Status]) -> Status:
+        """The committee's reason to stop, from its members' reasons."""
         stalled = self.sizing is not None and self.sizing.stalled
-        if Status.RUNNING in statuses and not stalled:
-            return growths, Status.RUNNING
-        if Status.DIVERGED in statuses:
-            return growths, Status.DIVERGED
-        if all(status in (Status.GOAL, Status.CRITERION) for status in statuses):
-            return growths, max(statuses, key=statuses.count)
-        return growths, Status.VALIDATION if stalled else max(statuses, key=Status.MAX_UNITS.__eq__)
+        if Status.RUNNING in members and not stalled:
+            return Status.RUNNING
+        if Status.DIVERGED in members:
+            return Status.DIVERGED
+        if Status.MAX_UNITS in members and not stalled:
+            return Status.MAX_UNITS
+        if self.sizing is not None and self.sizing.best_size < self._reached():
+            return Status.VALIDATION
+        return max(members, key=members.count)
 
     def _slots(self, size: int) -> int:
         """The room to grow on from `size`. Empty slots cost time, and each new room a compile."""
@@ -148,8 +156,8 @@ class Grower:
         scale = self.job.encoding.targets.error_scale
         records = growth_records(latest, histories, self.first_sizes, sizes, scale, start)
         error = None
-        if self.sizing is not None:
-            error = self.sizing.error()
+        if self.out_of_fold is not None:
+            error = self.out_of_fold.error(self._outputs_from(int(max(sizes))))
         elif self.job.validates:
             error = float(histories[0].validation_error[sizes[0]] @ scale)
         model = members[0] if len(members) == 1 else Committee.of(members)

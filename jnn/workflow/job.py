@@ -148,7 +148,7 @@ def _entropy(key: Any) -> list[int]:
         words = np.empty(())
     if words.ndim != 1:
         raise ValueError(f"key must be one jax.random.key(seed), or a whole number; got {key!r}.")
-    return words.tolist()
+    return [int(word) for word in words]
 
 
 def _check_start(

@@ -17,7 +17,7 @@ Flat = Float[np.ndarray, "steps columns"]
 
 
 @eqx.filter_jit
-def _batch(model: Any, x: Array) -> Array:
+def _batch(model: Any, x: Flat) -> Array:
     return model.batch(x)
 
 

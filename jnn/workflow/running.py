@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -22,7 +22,7 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores, "jnn")
 
 
-def each(kernel: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+def each(kernel: Callable[..., T], *arguments: Collection[Any]) -> list[T]:
     """Map a compiled function over independent jobs. It releases the GIL, so threads suffice."""
     if len(arguments[0]) == 1:
         return [kernel(*(only for (only,) in arguments))]

@@ -14,58 +14,68 @@ from jnn.workflow.job import Job
 Outputs = Float[np.ndarray, "sizes outputs padded"]
 
 
-class Sizing:
-    """The committee's estimated squared error at each size, and the best size so far."""
+class OutOfFold:
+    """Errors on the validation rows, with the members that hold a row out averaged."""
 
-    def __init__(self, job: Job, first_size: int, patience: int) -> None:
-        self.next_size = self.best_size = first_size
-        self.stalled = False
-        self.best_outputs: Float[np.ndarray, "outputs cells"] | None = None
-        self._best_error, self._patience = np.inf, patience
+    def __init__(self, job: Job) -> None:
         self._targets = job.encoding.targets
         held_out = job.roles == Role.VALIDATION
         y, weight = np.asarray(job.data.y), np.asarray(job.data.weight)
         # A cell is a row, or one step of a sequence.
         self._cells = np.arange(weight.size).reshape(len(weight), -1)
         self._rows = [np.flatnonzero(rows) for rows in held_out]
-        self.target = y.reshape(weight.size, -1).T
+        self._target = y.reshape(weight.size, -1).T
         holders = np.repeat(held_out.sum(axis=0), self._cells.shape[1])
-        self.weight = weight.ravel() * (holders > 0)
-        self._holders = np.maximum(holders, 1).astype(y.dtype)
+        self._weight = weight.ravel() * (holders > 0)
+        self._holders = seen = np.maximum(holders, 1).astype(y.dtype)
         # With R holders, a mean's error has 1/R of the members' variance; the committee's, 1/M.
-        members, seen = len(held_out), self._holders
-        self._discount = np.where(seen > 1, (1 - seen / members) / np.maximum(seen - 1, 1), 0)
+        self._discount = np.where(seen > 1, (1 - seen / len(held_out)) / np.maximum(seen - 1, 1), 0)
 
-    def add(self, outputs: list[Outputs]) -> None:
-        """Take each member's outputs on its validation rows, at the sizes from `next_size` on."""
-        sizes, time = len(outputs[0]), self._cells.shape[1]
-        total = np.zeros((sizes, *self.target.shape), self.target.dtype)
+    def error(self, outputs: list[Outputs]) -> float:
+        """The mean squared error in the user's units, or the log loss, at the first size."""
+        miss, _ = self._misses([output[:1] for output in outputs])
+        return self._targets.error((miss[0] + self._target).T, self._target.T, self._weight)
+
+    def committee_errors(self, outputs: list[Outputs]) -> Float[np.ndarray, " sizes"]:
+        """An estimate of the whole committee's summed squared error at each size."""
+        miss, scatter = self._misses(outputs)
+        return (miss * miss - self._discount * scatter).sum(axis=1) @ self._weight
+
+    def _misses(self, outputs: list[Outputs]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance of the holders' misses, as (sizes, outputs, cells)."""
+        total = np.zeros((len(outputs[0]), *self._target.shape), self._target.dtype)
         squares = np.zeros_like(total)
         for rows, output in zip(self._rows, outputs, strict=True):
             cells = self._cells[rows].T.ravel()
-            output = output.reshape(*output.shape[:2], time, -1)[..., : len(rows)]
-            miss = output.reshape(*output.shape[:2], -1) - self.target[:, cells]
+            output = output.reshape(*output.shape[:2], self._cells.shape[1], -1)[..., : len(rows)]
+            miss = output.reshape(*output.shape[:2], -1) - self._target[:, cells]
             total[..., cells] += miss
             squares[..., cells] += miss * miss
         mean = total / self._holders
-        scatter = squares / self._holders - mean * mean
-        errors = (mean * mean - self._discount * scatter).sum(axis=1) @ self.weight
-        for index, error in enumerate(errors):
-            if self.stalled:
-                return
-            if self.best_outputs is None or improves(error, self._best_error):
-                self.best_size, self._best_error = self.next_size, error
-                self.best_outputs = mean[index] + self.target
-            self.stalled = self.next_size - self.best_size >= self._patience
-            self.next_size += 1
+        return mean, squares / self._holders - mean * mean
 
-    def error(self) -> float | None:
-        """The out-of-fold error at the best size, with each row's holders averaged."""
-        if self.best_outputs is None:
-            return None
-        return self._targets.error(self.best_outputs.T, self.target.T, self.weight)
+
+class Sizing:
+    """The best size so far, and whether `patience` further sizes have failed to beat it."""
+
+    def __init__(self, first_size: int, patience: int) -> None:
+        self.next_size = self.best_size = first_size
+        self._best_error: float | None = None
+        self._patience = patience
 
     @property
     def horizon(self) -> int:
         """The size up to which growth is sure to be needed."""
         return self.best_size + self._patience
+
+    @property
+    def stalled(self) -> bool:
+        """Whether growth should stop."""
+        return self.next_size > self.horizon
+
+    def add(self, errors: Float[np.ndarray, " sizes"]) -> None:
+        """Take the errors at the sizes from `next_size` on."""
+        for error in errors:
+            if self._best_error is None or improves(error, self._best_error):
+                self.best_size, self._best_error = self.next_size, error
+            self.next_size += 1

@@ -1,0 +1,38 @@
+import os
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import settings
+
+# The suite's time goes to compiling, not to running what was compiled.
+jax.config.update("jax_disable_most_optimizations", True)
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # For subprocesses.
+if jax.__version_info__ < (0, 11):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def compiles():
+    """The names of the functions that compile during a test."""
+    names = []
+
+    def listen(event, duration, **details):
+        if event == "/jax/core/compile/backend_compile_duration":
+            names.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(scope="session")
+def table():
+    """A smooth, slightly noisy regression: 200 training rows, and 500 to test on."""
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (700, 3))
+    y = np.sin(3 * x[:, 0]) + x[:, 1] * x[:, 2]
+    return x[:200], y[:200] + 0.05 * random.normal(size=200), x[200:], y[200:]

@@ -1,0 +1,158 @@
+"""Scores, gradients and output fits, against NumPy, autodiff and scikit-learn."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression, Ridge
+
+import jnn
+from jnn.cascade import Direct, Searched, classic, covariance, default, projected
+from jnn.cascade.cache import Cache
+from jnn.cascade.pool import candidate_problem
+from jnn.core.activations import ACTIVATIONS, sigmoid
+from jnn.core.linalg import whitening
+from jnn.optim import Gradient, rprop
+from tests.helpers import NUMPY
+
+KEY = jax.random.key(0)
+
+
+@pytest.fixture(autouse=True)
+def float64():
+    with jax.enable_x64():
+        yield
+
+
+def weighted_rows(outputs=2, rows=40):
+    random = np.random.default_rng(1)
+    x = random.normal(size=(rows, 3))
+    y = np.sin(2 * x @ random.normal(size=(3, outputs)))
+    return jnn.Data(x, y, random.uniform(0.2, 2, rows))
+
+
+def pool_after_two_units(recipe):
+    growth = jnn.cascade.grow(
+        jnn.Cascade.empty(3, 2, 4), weighted_rows(), recipe, KEY, jnn.cascade.Stopping(max_units=2)
+    )
+    objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
+    return growth, *candidate_problem(growth.latest, objective, recipe, KEY)
+
+
+@pytest.mark.parametrize("name", NUMPY)
+def test_activations_match_their_formulas(name):
+    net = np.linspace(-6, 6, 13)
+    np.testing.assert_allclose(ACTIVATIONS[name](jnp.asarray(net)), NUMPY[name](net), atol=1e-12)
+
+
+def test_the_covariance_score_and_its_gradient_are_the_papers():
+    growth, pool, problem = pool_after_two_units(classic())
+    features, (_, y, w, _) = np.asarray(growth.training.features), weighted_rows()
+    error = y.T - np.asarray(growth.latest.output) @ features
+    centred = error - np.average(error, 1, w, keepdims=True)
+    divisor = (w * error**2).sum() * w.sum() * 6
+    values = NUMPY["symmetric_sigmoid"](np.asarray(problem.start) @ features)
+    correlation = (w * (values - np.average(values, 1, w, keepdims=True))) @ centred.T
+    np.testing.assert_allclose(pool.values(problem.start), values, atol=1e-12)
+    np.testing.assert_allclose(problem.fitness(problem.start), abs(correlation).sum(1) / divisor)
+    # dS/dw = sum over p, o of sign_o (E_po - mean E_o) f'_p I_p
+    slope = (np.sign(correlation) @ centred * w * (0.25 - values**2)) @ features.T / divisor
+    gradient = jax.grad(lambda genomes: problem.fitness(genomes).sum())(problem.start)
+    np.testing.assert_allclose(gradient, slope, atol=1e-12)
+
+
+def test_the_projected_score_is_the_fall_in_loss_after_a_refit():
+    growth, pool, problem = pool_after_two_units(default(ridge=0.0, decay=0.0))
+    features, (_, y, w, _) = np.asarray(growth.training.features)[:6], weighted_rows()
+
+    def loss(features):
+        root = np.sqrt(w)[:, None]
+        return np.linalg.lstsq(root * features.T, root * y)[1].sum() / 2
+
+    falls = [loss(features) - loss(np.vstack([features, v])) for v in pool.values(problem.start)]
+    np.testing.assert_allclose(problem.fitness(problem.start), falls, rtol=1e-6)
+
+
+@pytest.mark.parametrize("score", [covariance, projected])
+def test_candidate_gradients_agree_with_finite_differences_and_plain_autodiff(score, monkeypatch):
+    kinds = ("tanh", "gaussian", "sine", "smooth_relu")
+    _, _, problem = pool_after_two_units(default(kinds, siblings=True).replace(score=score))
+
+    def total(genomes):
+        return problem.fitness(genomes).sum()
+
+    gradient = jax.grad(total)(problem.start)
+    direction = jax.random.normal(KEY, gradient.shape)
+    difference = total(problem.start + 1e-6 * direction) - total(problem.start - 1e-6 * direction)
+    assert np.vdot(gradient, direction) == pytest.approx(float(difference) / 2e-6, rel=1e-5)
+    monkeypatch.setattr("jnn.core.linalg._product", lambda vector, matrix: vector @ matrix.plain)
+    np.testing.assert_allclose(gradient, jax.jacfwd(total)(problem.start), atol=1e-10)
+
+
+def test_whitened_genomes_become_weights_with_the_same_outputs():
+    growth, pool, problem = pool_after_two_units(default("tanh"))
+    values = np.tanh(pool.weights(problem.start) @ growth.training.features)
+    np.testing.assert_allclose(pool.values(problem.start), values, atol=1e-9)
+
+
+def fitted_outputs(fit, data, activation):
+    network = jnn.Cascade.empty(3, data.y.shape[1], 0, activation)
+    objective = fit.objective(network.output_activation, Cache.of(network, data))
+    weights = jnp.asarray(network.output)
+    for _ in range(3):
+        weights, _ = fit(objective, weights, jnp.ones((1, 4), bool), KEY)
+    return weights, float(fit.penalty(objective, weights @ objective.cache.features))
+
+
+class FixedRidge(Direct):
+    def penalty(self, objective, net):
+        return jnp.asarray(self.ridge)
+
+
+def test_direct_linear_outputs_are_ridge_regression():
+    data = weighted_rows()
+    weights, _ = fitted_outputs(FixedRidge(2.0), data, "linear")
+    oracle = Ridge(2.0).fit(data.x, data.y, data.weight)
+    np.testing.assert_allclose(weights, np.c_[oracle.intercept_, oracle.coef_], atol=1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_direct_class_outputs_are_logistic_regression(classes):
+    x, y, weight, _ = weighted_rows(classes, 120)
+    labels = y.argmax(axis=1)
+    target = np.eye(classes)[labels][:, classes == 2 :]
+    activation = "sigmoid" if classes == 2 else "softmax"
+    fit = FixedRidge(2.0, threshold=1e-12)
+    weights, _ = fitted_outputs(fit, jnn.Data(x, target, weight), activation)
+    oracle = LogisticRegression(C=0.5, tol=1e-10).fit(x, labels, weight)
+    np.testing.assert_allclose(weights[:, 1:], oracle.coef_, atol=1e-5)
+
+
+def test_searched_outputs_reach_the_least_squares_weights():
+    data = weighted_rows()
+    fit = Searched(Gradient(rprop(), 1, 200, threshold=0.0), decay=0.0)
+    root = np.sqrt(data.weight)[:, None]
+    oracle = np.linalg.lstsq(root * np.c_[np.ones(40), data.x], root * data.y)[0]
+    np.testing.assert_allclose(fitted_outputs(fit, data, "linear")[0], oracle.T, atol=1e-5)
+
+
+def test_the_papers_residual_has_the_flat_spot_offset():
+    x, y, weight, _ = weighted_rows()
+    cache = Cache.of(jnn.Cascade.empty(3, 2), jnn.Data(x, 1.0 * (y > 0), weight))
+    net = 5 * y.T
+    out = NUMPY["sigmoid"](net)
+    expected = weight * ((y.T > 0) - out) * (out * (1 - out) + 0.1)
+    residual = classic().outputs.objective(sigmoid, cache).residual(jnp.asarray(net))
+    np.testing.assert_allclose(residual, expected, atol=1e-12)
+
+
+@given(st.integers(0, 999), st.integers(1, 12))
+def test_whitening_survives_dependent_features_in_float32(seed, rank):
+    random = np.random.default_rng(seed)
+    features = (random.normal(size=(12, rank)) @ random.normal(size=(rank, 300))).astype("f")
+    features[-1] = 0
+    basis = np.asarray(whitening(jnp.asarray(features @ features.T))) @ features
+    assert np.linalg.eigvalsh(basis @ basis.T).max() < 1.05
+    np.testing.assert_allclose(features @ basis.T @ basis, features, atol=0.05 * features.max())

@@ -1,0 +1,46 @@
+"""The package as a whole: its imports and its manual."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+    if "```python" in page.read_text()
+]
+
+
+def python(script):
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
+
+
+def test_imports_run_one_way():
+    python(
+        "from importlinter.cli import lint_imports; raise SystemExit(lint_imports(no_cache=True))"
+    )
+
+
+def test_the_help_text_loads_no_jax():
+    python("import sys, jnn.cli; jnn.cli.build_parser(); assert 'jax' not in sys.modules")
+
+
+def test_importing_everything_starts_no_back_end_and_changes_no_setting():
+    python(
+        "import jax; before = dict(jax.config.values)\n"
+        "from jnn import *\n"
+        "assert {name: jax.config.values[name] for name in before} == before\n"
+        "jax.config.update('jax_num_cpu_devices', 3)\n"  # This raises once a back end runs.
+        "assert len(jax.devices('cpu')) == 3"
+    )
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    exec(compile("\n".join(examples), page.name, "exec"), {"__name__": "manual"})
