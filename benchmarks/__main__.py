@@ -10,10 +10,14 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import cascade
+from benchmarks import cascade, genetic, pruned, recurrent
 from benchmarks.measure import MissingError, Row, markdown
 
-BENCHMARKS = {run.__name__: run for module in (cascade,) for run in module.BENCHMARKS}
+BENCHMARKS = {
+    run.__name__: run
+    for module in (cascade, pruned, recurrent, genetic)
+    for run in module.BENCHMARKS
+}
 
 
 def rows_of(run: Callable[..., Iterator[Row]], data: Path | None, kept: list[Row]) -> Iterator[Row]:

@@ -49,7 +49,7 @@ def test_activations_match_their_formulas(name):
 
 def test_the_covariance_score_and_its_gradient_are_the_papers():
     growth, pool, problem = pool_after_two_units(classic())
-    features, (_, y, w, _) = np.asarray(growth.training.features), weighted_rows()
+    features, (_, y, w, *_) = np.asarray(growth.training.features), weighted_rows()
     error = y.T - np.asarray(growth.latest.output) @ features
     centred = error - np.average(error, 1, w, keepdims=True)
     divisor = (w * error**2).sum() * w.sum() * 6
@@ -65,7 +65,7 @@ def test_the_covariance_score_and_its_gradient_are_the_papers():
 
 def test_the_projected_score_is_the_fall_in_loss_after_a_refit():
     growth, pool, problem = pool_after_two_units(default(ridge=0.0, decay=0.0))
-    features, (_, y, w, _) = np.asarray(growth.training.features)[:6], weighted_rows()
+    features, (_, y, w, *_) = np.asarray(growth.training.features)[:6], weighted_rows()
 
     def loss(features):
         root = np.sqrt(w)[:, None]
@@ -120,7 +120,7 @@ def test_direct_linear_outputs_are_ridge_regression():
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_direct_class_outputs_are_logistic_regression(classes):
-    x, y, weight, _ = weighted_rows(classes, 120)
+    x, y, weight, *_ = weighted_rows(classes, 120)
     labels = y.argmax(axis=1)
     target = np.eye(classes)[labels][:, classes == 2 :]
     activation = "sigmoid" if classes == 2 else "softmax"
@@ -139,7 +139,7 @@ def test_searched_outputs_reach_the_least_squares_weights():
 
 
 def test_the_papers_residual_has_the_flat_spot_offset():
-    x, y, weight, _ = weighted_rows()
+    x, y, weight, *_ = weighted_rows()
     cache = Cache.of(jnn.Cascade.empty(3, 2), jnn.Data(x, 1.0 * (y > 0), weight))
     net = 5 * y.T
     out = NUMPY["sigmoid"](net)

@@ -1,9 +1,10 @@
 """Cascade-correlation: one growth loop, its parts, and the recipes that combine them."""
 
+from jnn.cascade.criteria import Pruning
 from jnn.cascade.growth import advance, begin, grow
 from jnn.cascade.outputs import Direct, OutputFit, Searched
 from jnn.cascade.recipe import Recipe
-from jnn.cascade.recipes import classic, default
+from jnn.cascade.recipes import classic, default, genetic, pruned, recurrent
 from jnn.cascade.scores import Residual, covariance, projected
 from jnn.cascade.state import Growth, Stopping
 from jnn.cascade.units import Units
@@ -12,6 +13,7 @@ __all__ = [
     "Direct",
     "Growth",
     "OutputFit",
+    "Pruning",
     "Recipe",
     "Residual",
     "Searched",
@@ -22,6 +24,9 @@ __all__ = [
     "classic",
     "covariance",
     "default",
+    "genetic",
     "grow",
     "projected",
+    "pruned",
+    "recurrent",
 ]

@@ -8,7 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jnn.core.data import Data, cleaned
-from jnn.nets.cascade import Cascade
+from jnn.nets.cascade import Cascade, Memory
 
 
 class Cache(eqx.Module):
@@ -20,36 +20,36 @@ class Cache(eqx.Module):
     features: Float[Array, "width rows"]
     target: Float[Array, "outputs rows"]
     weight: Float[Array, " rows"]
+    memory: Memory
     shape: tuple[int, ...] = eqx.field(static=True)  # (rows,), or (time, sequences).
 
     @staticmethod
     def of(network: Cascade, data: Data) -> "Cache":
         """Run `network` over `data`."""
         x, y, weight = cleaned(data)
-        features = network.features(x)
+        linked = None if data.ages is None else jnp.asarray(data.ages).T >= network.delay
+        memory = Memory(linked=None if linked is None else linked.astype(network.hidden.dtype))
+        features = network.features(x, memory)
         if y.shape[-1] != len(network.output):
             raise ValueError(f"The network has {len(network.output)} outputs, y {y.shape[-1]}.")
         return Cache(
             features.reshape(len(features), -1),
             y.T.reshape(y.shape[-1], -1).astype(features.dtype),
             weight.T.ravel().astype(features.dtype),
+            memory,
             weight.T.shape,
         )
 
     def with_unit(self, network: Cascade, unit: Int[Array, ""]) -> "Cache":
-        """Add the outputs of `network`'s newest unit, whose row must still be zero."""
-        values = network.respond(unit, self.features.reshape(-1, *self.shape)).ravel()
-        features = lax.dynamic_update_index_in_dim(self.features, values, network.column(unit), 0)
-        return dataclasses.replace(self, features=features)
+        """Compute the outputs of `network`'s newest unit."""
+        features = self.features.at[network.column(unit)].set(0)
+        values = network.respond(unit, features.reshape(-1, *self.shape), self.memory).ravel()
+        return dataclasses.replace(self, features=features.at[network.column(unit)].set(values))
 
     def widened(self, width: int) -> "Cache":
         """Add empty slots."""
         features = jnp.pad(self.features, ((0, width - len(self.features)), (0, 0)))
         return dataclasses.replace(self, features=features)
-
-    def gram(self, weight: Float[Array, " rows"]) -> Float[Array, "width width"]:
-        """The features' weighted inner products."""
-        return (self.features * weight[None, :]) @ self.features.T
 
 
 def ridge_matrix(ridge: Float[Array, ""], width: int) -> Float[Array, "width width"]:

@@ -10,6 +10,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from jnn.cascade.cache import Cache
 from jnn.cascade.objective import Objective
 from jnn.cascade.pool import Candidate, best_candidate
+from jnn.cascade.pruning import Criterion, prune_newest_unit, prune_outputs
 from jnn.cascade.recipe import Recipe
 from jnn.cascade.state import Growth, History, Stopping
 from jnn.core.data import Data
@@ -87,6 +88,10 @@ def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stoppi
     if growth.latest.slots:
         growth = lax.cond(started, add_unit, lambda growth: growth, growth)
     growth = train_outputs(growth, recipe, jax.random.fold_in(key, 2))
+    if recipe.pruning is not None:
+        if growth.latest.slots:
+            growth = lax.cond(started, lambda g: prune_newest_unit(g, recipe), lambda g: g, growth)
+        growth = prune_outputs(growth, recipe)
     return judge(growth, recipe, stopping)
 
 
@@ -100,21 +105,21 @@ def install(growth: Growth, candidate: Candidate) -> Growth:
         layers=growth.latest.layers.at[unit].set(candidate.layer),
         n_units=unit + 1,
     )
-    return growth._replace(
-        latest=network,
-        history=growth.history.written(
-            unit + 1, score=candidate.score, candidate_epochs=candidate.epochs
-        ),
-        training=growth.training.with_unit(network, unit),
-        validation=growth.validation and growth.validation.with_unit(network, unit),
+    history = growth.history.written(
+        unit + 1, score=candidate.score, candidate_epochs=candidate.epochs
     )
+    return growth.with_newest_unit(network)._replace(history=history)
 
 
 def train_outputs(growth: Growth, recipe: Recipe, key: PRNGKeyArray) -> Growth:
     """Fit the output weights to the cached features."""
     network = growth.latest
     objective = _objective(growth, recipe)
-    free = jnp.arange(network.output.shape[1])[None, :] < network.column(network.n_units)
+    columns, end = jnp.arange(network.output.shape[1])[None, :], network.column(network.n_units)
+    free = columns < end
+    if recipe.pruning is not None:  # What was removed stays out.
+        new = jnp.where(growth.best_size >= 0, columns == end - 1, ~network.output.any())
+        free &= (network.output != 0) | new | (columns == 0)
     output, epochs = recipe.outputs(objective, network.output, free, key)
     return growth._replace(
         latest=dataclasses.replace(network, output=output),
@@ -124,36 +129,40 @@ def train_outputs(growth: Growth, recipe: Recipe, key: PRNGKeyArray) -> Growth:
 
 def judge(growth: Growth, recipe: Recipe, stopping: Stopping) -> Growth:
     """Record the errors at this size, and decide whether to keep it and whether to go on."""
-    network, size = growth.latest, growth.latest.n_units
-    objective = _objective(growth, recipe)
-    net = network.output @ growth.training.features
-    errors = objective.errors(net)
-    history = growth.history.written(size, training_error=errors)
-    sound = jnp.isfinite(errors.sum() + network.output.sum() + network.hidden.sum())
-    solved = stopping.goal.reached(errors, objective.worst_miss(net))
-    better = True
+    network, size, best = growth.latest, growth.latest.n_units, growth.best_size
+    objective, net = _objective(growth, recipe), network.output @ growth.training.features
+    entries = {"training_error": objective.errors(net)}
+    solved = stopping.goal.reached(entries["training_error"], objective.worst_miss(net))
+    better, patience, stalled = True, None, Status.VALIDATION
     if growth.validation is not None:
         held_out = objective._replace(cache=growth.validation)
-        errors = held_out.errors(network.output @ growth.validation.features)
-        if stopping.patience is not None:
-            better = improves(errors.sum(), history.validation_error[growth.best_size].sum())
-        history = history.written(size, validation_error=errors)
-        sound &= jnp.isfinite(errors.sum())
-    first = growth.best_size < 0
-    sound &= first | jnp.isfinite(history.score[size])
-    best_size = jnp.where(first | (sound & better), size, growth.best_size)
-    output = jnp.where(sound, network.output, history.output[size])
+        entries["validation_error"] = held_out.errors(network.output @ growth.validation.features)
+        if (patience := stopping.patience) is not None:
+            least = growth.history.validation_error[best].sum()
+            better = improves(entries["validation_error"].sum(), least)
+    if recipe.pruning is not None:
+        criterion = Criterion.of(growth, recipe)
+        net = network.output @ criterion.objective.cache.features
+        entries["criterion"] = criterion(net, network.n_weights)
+        better = improves(entries["criterion"], growth.history.criterion[best])
+        better |= solved & (growth.validation is None)
+        patience, stalled = recipe.pruning.patience, Status.CRITERION
+
+    score = jnp.where(best < 0, 0, growth.history.score[size])
+    numbers = (network.hidden, network.output, score, *entries.values())
+    sound = jnp.isfinite(sum(part.sum() for part in numbers))
+    best = jnp.where((best < 0) | (sound & better), size, best)
+    output = jnp.where(sound, network.output, growth.history.output[size])
     status = first_reason(
         {
             Status.DIVERGED: ~sound,
-            Status.GOAL: solved,
-            Status.VALIDATION: stopping.patience is not None
-            and size - best_size >= stopping.patience,
+            Status.GOAL: solved & (best == size),
+            stalled: solved | (patience is not None and size - best >= patience),
             Status.MAX_UNITS: size >= stopping.max_units,
         }
     )
-    history = history.written(size, output=output)
-    return growth._replace(history=history, best_size=best_size, status=status)
+    history = growth.history.written(size, output=output, **entries)
+    return growth._replace(history=history, best_size=best, status=status)
 
 
 def _objective(growth: Growth, recipe: Recipe) -> Objective:

@@ -78,14 +78,14 @@ class Direct(OutputFit):
         self, objective: Objective, weights: Weights, free: Connections, key: PRNGKeyArray
     ) -> Fitted:
         """Take Newton steps from `weights`."""
-        cache = objective.cache
-        fixed_gram = cache.gram(cache.weight) if objective.activation is linear else None
+        cache, features = objective.cache, Matrix.of(objective.cache.features)
+        fixed_gram = features.gram(cache.weight) if objective.activation is linear else None
 
         def step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             count, _, weights, net = carry
-            gram = cache.gram(objective.curvature(net)) if fixed_gram is None else fixed_gram
+            gram = features.gram(objective.curvature(net)) if fixed_gram is None else fixed_gram
             ridge = ridge_matrix(self.penalty(objective, net), len(gram))
-            direction = _newton_direction(objective, weights, net, gram, ridge, free)
+            direction = _newton_direction(objective, features, weights, net, gram, ridge, free)
             change = direction @ cache.features
             length, gain = _line_search(objective, weights, net, direction, change, ridge)
             return count + 1, gain, weights + length * direction, net + length * change
@@ -100,13 +100,13 @@ class Direct(OutputFit):
 
 def _newton_direction(
     objective: Objective,
+    features: Matrix,
     weights: Weights,
     net: Net,
     gram: Float[Array, "width width"],
     ridge: Float[Array, "width width"],
     free: Connections,
 ) -> Weights:
-    features = objective.cache.features
     downhill = jnp.where(free, objective.residual(net) @ features.T - weights @ ridge, 0)
     hessians = jnp.where(free[:, :, None] & free[:, None, :], (gram + ridge)[None], 0)
     factors = lax.map(whitening, hessians) if len(free) > 1 else whitening(hessians[0])
@@ -138,7 +138,7 @@ def _line_search(
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """The best of a few step lengths, and the share of the penalised loss that it removes."""
     # Steps past 1 pay when classes are nearly separated, where Newton's steps fall short.
-    lengths = (0, 1) if objective.activation is linear else (0, 1 / 16, 1 / 3, 1, 2, 4)
+    lengths = (0, 1) if objective.activation is linear else (0, 0.1, 0.4, 1, 2.5)
     lengths = jnp.array(lengths, net.dtype)
 
     def cost(length: Array) -> Array:

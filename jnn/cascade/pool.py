@@ -1,5 +1,6 @@
 """The input phase: train a pool of candidates on the residual, and pick the best."""
 
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jnn.cascade.cache import ridge_matrix
+from jnn.cascade.cache import Cache, ridge_matrix
 from jnn.cascade.objective import Objective
 from jnn.cascade.recipe import Recipe
 from jnn.cascade.scores import Residual
@@ -36,7 +37,7 @@ class Pool(NamedTuple):
     inputs: Matrix  # (width, rows): what the genes multiply.
     to_weights: Matrix | None  # (width, width): from whitened genes to ordinary weights.
     gains: Float[Array, " width"]  # Each gene's factor; 0 where it is not free.
-    shape: tuple[int, ...]
+    cache: Cache
 
     def kinds(self, size: int) -> tuple[Int[np.ndarray, " size"], Bool[np.ndarray, " size"]]:
         """Each position's index in `units.activations`, and whether it is a sibling."""
@@ -61,13 +62,13 @@ class Pool(NamedTuple):
     def values(self, genomes: Population) -> Float[Array, "size rows"]:
         """The candidates' outputs on every row."""
         genes = self.genes(genomes)
-        nets = (genes @ self.inputs).reshape(-1, *self.shape)
+        nets = (genes @ self.inputs).reshape(-1, *self.cache.shape)
         feedback = genes[:, self.network.column(self.network.n_units)]
         values, start = [], 0
         for kind, run in groupby(self.kinds(len(genomes))[0]):
             end, f = start + len(list(run)), self.units.activations[kind]
-            respond = jax.vmap(lambda net, own, f=f: unit_output(f, net, own, self.units.delay))
-            values.append(respond(nets[start:end], feedback[start:end]))
+            one = partial(unit_output, f, delay=self.units.delay, memory=self.cache.memory)
+            values.append(jax.vmap(one)(nets[start:end], feedback[start:end]))
             start = end
         return jnp.concatenate(values).reshape(len(genomes), -1)
 
@@ -84,7 +85,7 @@ def candidate_problem(
     in_use = jnp.arange(width) < fan_in
     own = (jnp.arange(width) == fan_in) & (units.delay > 0)
 
-    gram = cache.gram(curvature)
+    gram = Matrix.of(cache.features).gram(curvature)
     to_basis = whitening(gram + jnp.where(in_use[None, :], ridge_matrix(ridge, width), 0))
     basis = Matrix.of(to_basis @ cache.features)
     score = recipe.score(
@@ -96,12 +97,12 @@ def candidate_problem(
         # along it would be large, do nothing on these rows, and misfire on others.
         support = (basis.plain * basis.plain) @ curvature
         gains = jnp.where(own, 1, support * jnp.sqrt(curvature.sum()))
-        pool = Pool(units, network, basis, Matrix.of(to_basis), gains, cache.shape)
+        pool = Pool(units, network, basis, Matrix.of(to_basis), gains, cache)
         spread = units.spread * jnp.where(own, 1, jnp.sqrt(3 / fan_in.astype(dtype)))
     else:
         gains = own | ((cache.features != 0) & (cache.weight > 0)[None, :]).any(axis=1)
         gains = gains.astype(dtype)
-        pool = Pool(units, network, Matrix.of(cache.features), None, gains, cache.shape)
+        pool = Pool(units, network, Matrix.of(cache.features), None, gains, cache)
         spread = jnp.full(width, units.spread, dtype)
     noise = objective.noise(net)
 

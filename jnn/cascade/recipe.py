@@ -5,6 +5,7 @@ from typing import Any
 
 import equinox as eqx
 
+from jnn.cascade.criteria import Pruning
 from jnn.cascade.outputs import OutputFit
 from jnn.cascade.scores import Score
 from jnn.cascade.units import Units
@@ -24,11 +25,14 @@ class Recipe(eqx.Module):
     score: Score = eqx.field(static=True)
     search: Search
     outputs: OutputFit
+    pruning: Pruning | None = None
 
     def __check_init__(self) -> None:
         for name, kind in {"units": Units, "search": Search, "outputs": OutputFit}.items():
             if not isinstance(getattr(self, name), kind):
                 raise ValueError(f"{name} must be a {kind.__name__}, not {getattr(self, name)!r}.")
+        if not isinstance(self.pruning, Pruning | None):
+            raise ValueError(f"pruning must be a Pruning or None, not {self.pruning!r}.")
         if not callable(self.score):
             raise ValueError(f"score must be a function of the residual, not {self.score!r}.")
         kinds = len(self.units.activations) * (2 if self.units.siblings else 1)

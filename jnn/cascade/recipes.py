@@ -1,11 +1,16 @@
 """The named recipes."""
 
+import dataclasses
+from collections.abc import Callable
+from typing import Literal
+
+from jnn.cascade.criteria import Pruning
 from jnn.cascade.outputs import Direct, Searched
 from jnn.cascade.recipe import Recipe
 from jnn.cascade.scores import covariance, projected
 from jnn.cascade.units import Activations, Units
-from jnn.core.settings import Setting, check_count
-from jnn.optim import Gradient, quickprop, rprop
+from jnn.core.settings import Setting, check_choice, check_count
+from jnn.optim import Genetic, Gradient, Polished, quickprop, rprop
 
 
 def default(
@@ -45,3 +50,70 @@ def classic(
         search=Gradient(quickprop(100.0), pool, epochs, patience=8, threshold=0.03),
         outputs=Searched(Gradient(quickprop(1.0), 1, epochs, patience=12, threshold=0.01)),
     )
+
+
+def pruned(
+    base: Recipe | None = None, *, criterion: str | None = None, patience: Setting = 3
+) -> Recipe:
+    """`base`, by default `default()`, with weights removed and growth ended by a criterion.
+
+    See `Pruning` for the settings.
+    """
+    return _checked(base, default).replace(pruning=Pruning(criterion, patience))
+
+
+def recurrent(base: Recipe | None = None, *, delay: int = 1) -> Recipe:
+    """`base`, by default `default()`, with units that also receive their own earlier output.
+
+    Fahlman, "The recurrent cascade-correlation architecture", 1991.
+    """
+    check_count("delay", delay)
+    base = _checked(base, default)
+    return base.replace(units=dataclasses.replace(base.units, delay=delay))
+
+
+def genetic(
+    base: Recipe | None = None,
+    *,
+    activations: Activations | None = None,
+    population: int = 100,
+    generations: Setting = 500,
+    mutation: Setting = 0.5,
+    outputs: Literal["genetic", "direct"] = "genetic",
+    polish: bool = False,
+) -> Recipe:
+    """`base`, by default `classic()`, with a genetic algorithm in both phases, after Potter.
+
+    Args:
+        base: The recipe whose units, score and pruning are kept.
+        activations: Other activations for the units. They need no gradient, so "step" works.
+        population: Half of it holds candidates' input weights, and half output weights.
+        generations: The most that a phase may take.
+        mutation: The chance that a child has one of its weights changed.
+        outputs: "direct" evolves only the candidates, and fits the outputs by Newton's method.
+        polish: Let the fittest genomes of each phase climb their gradient as well.
+    """
+    check_count("population", population, 4)
+    check_choice("outputs", outputs, ("genetic", "direct"))
+    check_choice("polish", polish, (True, False))
+    base = _checked(base, classic)
+    units = base.units
+    if activations is not None:
+        units = dataclasses.replace(units, activations=activations)
+
+    def search(size: int, climbers: int) -> Genetic | Polished:
+        evolution = Genetic(size, generations, mutation)
+        return Polished(evolution, Gradient(rprop(), min(climbers, size))) if polish else evolution
+
+    direct = base.outputs if isinstance(base.outputs, Direct) else Direct()
+    return base.replace(
+        units=units,
+        search=search(population - population // 2, 8),
+        outputs=direct if outputs == "direct" else Searched(search(population // 2, 1)),
+    )
+
+
+def _checked(base: Recipe | None, fallback: Callable[[], Recipe]) -> Recipe:
+    if not isinstance(base, Recipe | None):
+        raise ValueError(f"base must be a Recipe, such as jnn.cascade.classic(), not {base!r}.")
+    return fallback() if base is None else base

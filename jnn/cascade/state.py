@@ -30,6 +30,7 @@ class History(NamedTuple):
 
     training_error: Float[Array, "sizes outputs"]  # These sum over outputs to MSE or log loss.
     validation_error: Float[Array, "sizes outputs"]
+    criterion: Float[Array, " sizes"]  # NaN unless the recipe prunes.
     score: Float[Array, " sizes"]
     candidate_epochs: Int[Array, " sizes"]
     output_epochs: Int[Array, " sizes"]
@@ -43,7 +44,7 @@ class History(NamedTuple):
         epochs = jnp.zeros(sizes, jnp.int32)
         output = jnp.zeros((sizes, *network.output.shape), dtype)
         output = output.at[network.n_units].set(network.output)
-        return History(errors, errors, errors[:, 0], epochs, epochs, output)
+        return History(errors, errors, errors[:, 0], errors[:, 0], epochs, epochs, output)
 
     def written(self, size: Int[Array, ""], **entries: Array) -> "History":
         """Fill in some of the entries for one size."""
@@ -70,8 +71,16 @@ class Growth(NamedTuple):
 
     @property
     def network(self) -> Cascade:
-        """The network to keep: the best on validation rows, or else the last good one."""
+        """The network to keep: the best by criterion or validation, or else the last good one."""
         return at_size(self.latest, self.history, self.best_size.clip(0))
+
+    def with_newest_unit(self, network: Cascade) -> "Growth":
+        """Take a network whose newest unit is new or changed, and cache that unit's outputs."""
+        return self._replace(
+            latest=network,
+            training=self.training.with_unit(network, network.n_units - 1),
+            validation=self.validation and self.validation.with_unit(network, network.n_units - 1),
+        )
 
     def enlarged(self, slots: int) -> "Growth":
         """The same growth, with room for `slots` units."""

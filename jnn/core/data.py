@@ -12,12 +12,16 @@ class Data(NamedTuple):
     `weight` is each row's share of the error, and `None` means 1 for all. A sequence's real
     steps come first, and `lengths` counts them. Rows of weight 0 and steps past a sequence's
     length may hold anything, NaN included.
+
+    For growing a cascade, short sequences may share a row, end to end. `ages` then gives each
+    step's number within its own sequence.
     """
 
     x: Float[ArrayLike, "rows *time inputs"]
     y: Float[ArrayLike, "rows *time outputs"]
     weight: Float[ArrayLike, "rows *time"] | None = None
     lengths: Int[ArrayLike, " rows"] | None = None
+    ages: Int[ArrayLike, "rows time"] | None = None
 
 
 def real_steps(lengths: Int[ArrayLike, " rows"], time: int) -> Bool[Array, "rows time"]:

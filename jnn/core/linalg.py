@@ -28,6 +28,10 @@ class Matrix(NamedTuple):
         """The transpose, at no cost."""
         return Matrix(self.transposed, self.plain)
 
+    def gram(self, weight: Float[Array, " n"]) -> Float[Array, "m m"]:
+        """The weighted inner products of the rows."""
+        return (self.plain * weight[None, :]) @ self.transposed
+
     def __rmatmul__(self, vector: Float[Array, "... m"]) -> Float[Array, "... n"]:
         return _product(vector, self)
 

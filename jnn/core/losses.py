@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jnn.core.activations import Activation, softmax
+from jnn.core.activations import Activation, sigmoid, softmax
 from jnn.core.registry import built_in
 
 Outputs = Float[Array, " outputs"]
@@ -24,7 +24,16 @@ def cross_entropy(net: Outputs, target: Outputs, activation: Activation) -> Outp
     """Negative log likelihood of softmax outputs, or of independent sigmoid outputs."""
     if activation is softmax:
         return -target * jax.nn.log_softmax(net)
-    return jax.nn.softplus(net) - target * net
+    return _softplus(net) - target * net
+
+
+@jax.custom_jvp
+def _softplus(net: Outputs) -> Outputs:
+    # Half the time of jax.nn.softplus, whose log1p buys digits that a sum over rows drops.
+    return jnp.maximum(net, 0) + jnp.log(1 + jnp.exp(-jnp.abs(net)))
+
+
+_softplus.defjvps(lambda tangent, _, net: tangent * sigmoid(net))
 
 
 def reported(loss: Loss, terms: Float[Array, "... outputs"]) -> Float[Array, "... outputs"]:
@@ -35,8 +44,12 @@ def reported(loss: Loss, terms: Float[Array, "... outputs"]) -> Float[Array, "..
 def flat_spot_sigmoid(offset: Float[Array, ""] | float) -> Activation:
     """A sigmoid with `offset` added to its derivative, so that a stuck output still learns."""
 
-    def activation(net: Float[Array, "..."]) -> Float[Array, "..."]:
-        finite = jnp.clip(net, -1e30, 1e30)
-        return jax.nn.sigmoid(net) + offset * (finite - jax.lax.stop_gradient(finite))
+    return lambda net: _offset_sigmoid(net, offset)
 
-    return activation
+
+@jax.custom_jvp
+def _offset_sigmoid(net: Float[Array, "..."], offset: Float[Array, ""] | float) -> Array:
+    return sigmoid(net)
+
+
+_offset_sigmoid.defjvps(lambda tangent, out, _, offset: tangent * (out * (1 - out) + offset), None)

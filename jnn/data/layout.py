@@ -35,8 +35,8 @@ class Layout(NamedTuple):
         if self.mask is None:
             raise ValueError(f"x has {self.rows} rows, but {name} has shape {array.shape}.")
         raise ValueError(
-            f"x has {self.rows} sequences of {shape[-1]} steps, but {name} has shape {array.shape}. "
-            'For one target a sequence, pass output="sequence".'
+            f"x has {self.rows} sequences of {shape[-1]} steps, but {name} has shape "
+            f'{array.shape}. For one target a sequence, pass output="sequence".'
         )
 
     def _flatten_ragged(

@@ -1,7 +1,9 @@
 """The cascade network: each hidden unit sees the inputs and all earlier units."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -12,6 +14,16 @@ from jaxtyping import Array, Float, Int
 
 from jnn.core.activations import Activation, as_activation, linear
 from jnn.core.registry import built_in
+
+
+class Memory(NamedTuple):
+    """What a recurrent unit remembers."""
+
+    past: Float[Array, "*slots delay rows"] | None = None  # Before the first step; else zeros.
+    linked: Float[Array, "time rows"] | None = None  # 0 where a step's past is another sequence.
+
+
+NO_MEMORY = Memory()
 
 
 @built_in("Cascade")
@@ -100,7 +112,7 @@ class Cascade(eqx.Module):
         """Go on from `state`; return the outputs, and the state after each `lengths` steps."""
         if state is None:
             state = jnp.zeros((len(x), self.delay, self.slots), x.dtype)
-        features = self.features(x, state.T)
+        features = self.features(x, Memory(state.T))
         outputs = jnp.concatenate([state, features[1 + self.n_inputs :].T], axis=1)
         latest = jax.vmap(lambda past, end: lax.dynamic_slice_in_dim(past, end, self.delay))
         return self._read_out(features), latest(outputs, lengths)
@@ -108,7 +120,7 @@ class Cascade(eqx.Module):
     def features(
         self,
         x: Float[Array, "rows *time inputs"],
-        past: Float[Array, "slots delay rows"] | None = None,
+        memory: Memory = NO_MEMORY,
     ) -> Float[Array, "width *time rows"]:
         """The bias, the inputs and every unit's output. Unused slots are zero."""
         if x.shape[-1] != self.n_inputs:
@@ -121,10 +133,10 @@ class Cascade(eqx.Module):
             return features
 
         def add(features: Array, unit: Array) -> tuple[Array, None]:
-            own_past = None if past is None else past[unit]
+            own = memory if memory.past is None else memory._replace(past=memory.past[unit])
             values = lax.cond(
                 unit < self.n_units,
-                lambda: self.respond(unit, features, own_past),
+                lambda: self.respond(unit, features, own),
                 lambda: jnp.zeros(shape, x.dtype),
             )
             return lax.dynamic_update_index_in_dim(features, values, self.column(unit), 0), None
@@ -139,17 +151,26 @@ class Cascade(eqx.Module):
         self,
         unit: Int[Array, ""],
         features: Float[Array, "width *time rows"],
-        past: Float[Array, "delay rows"] | None = None,
+        memory: Memory = NO_MEMORY,
     ) -> Float[Array, "*time rows"]:
         """One unit's output, given the features before it and zeros in its own row."""
-        weights, kind = jnp.asarray(self.hidden)[unit], jnp.asarray(self.kinds)[unit]
+        weights = jnp.asarray(self.hidden)[unit]
         net = jnp.tensordot(weights, features, 1, precision="highest")
-        feedback = weights[self.column(unit)]
+        return self.activate(unit, net, weights[self.column(unit)], memory)
+
+    def activate(
+        self,
+        unit: Int[Array, ""],
+        net: Float[Array, "*time rows"],
+        feedback: Float[Array, ""],
+        memory: Memory = NO_MEMORY,
+    ) -> Float[Array, "*time rows"]:
+        """One unit's output, given its net input and the weight of its own past."""
         branches = [
-            lambda net, f=f: unit_output(f, net, feedback, self.delay, past)
+            lambda net, f=f: unit_output(f, net, feedback, self.delay, memory)
             for f in self.activations
         ]
-        return lax.switch(kind, branches, net)
+        return lax.switch(jnp.asarray(self.kinds)[unit], branches, net)
 
     def _read_out(
         self, features: Float[Array, "width *time rows"]
@@ -163,18 +184,43 @@ def unit_output(
     net: Float[Array, "*time rows"],
     feedback: Float[Array, ""],
     delay: int,
-    past: Float[Array, "delay rows"] | None = None,
+    memory: Memory = NO_MEMORY,
 ) -> Float[Array, "*time rows"]:
-    """v(t) = f(net(t) + feedback * v(t - delay)), with `past` or zeros before the first step."""
+    """v(t) = f(net(t) + feedback * v(t - delay))."""
     if not delay or net.ndim == 1:
         return activation(net)
+    time, rows = net.shape
 
-    def step(earlier: Array, net: Array) -> tuple[Array, Array]:
-        values = activation(net + feedback * earlier)
+    def blocks(steps: Float[Array, "time rows"]) -> Float[Array, "blocks delay rows"]:
+        # Steps less than `delay` apart do not depend on each other, so they advance together.
+        return jnp.pad(steps, ((0, -time % delay), (0, 0))).reshape(-1, delay, rows)
+
+    linked = jnp.ones_like(net) if memory.linked is None else memory.linked
+    # As a matrix product, because XLA's CPU code for this product's gradient is 50 times slower.
+    gain = (feedback[None] @ linked.reshape(1, -1)).reshape(time, rows)
+    past = jnp.zeros((delay, rows), net.dtype) if memory.past is None else memory.past
+    return _recurrence(activation, blocks(net), blocks(gain), past).reshape(-1, rows)[:time]
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _recurrence(activation: Activation, net: Array, gain: Array, past: Array) -> Array:
+    def step(earlier: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        values = activation(now[0] + now[1] * earlier)
         return values, values
 
-    # Steps less than `delay` apart do not depend on each other, so they advance together.
-    time, rows = net.shape
-    blocks = jnp.pad(net, ((0, -time % delay), (0, 0))).reshape(-1, delay, rows)
-    _, values = lax.scan(step, jnp.zeros_like(blocks[0]) if past is None else past, blocks)
-    return values.reshape(-1, rows)[:time]
+    return lax.scan(step, past, (net, gain))[1]
+
+
+@_recurrence.defjvp
+def _recurrence_jvp(activation: Activation, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Only a multiply-add has to go step by step; autodiff would put the rest in the loop too."""
+    (net, gain, past), (d_net, d_gain, d_past) = primals, tangents
+    values = _recurrence(activation, net, gain, past)
+    earlier = jnp.concatenate([past[None], values[:-1]])
+    _, slope = jax.jvp(activation, (net + gain * earlier,), (jnp.ones_like(net),))
+
+    def step(d_earlier: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        d_values = now[0] + now[1] * d_earlier
+        return d_values, d_values
+
+    return values, lax.scan(step, d_past, (slope * (d_net + d_gain * earlier), slope * gain))[1]

@@ -13,7 +13,9 @@ from jnn.data.examples import Encoding
 from jnn.data.layout import Layout
 from jnn.data.splits import Roles, Split
 from jnn.data.targets import Labels
+from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
+from jnn.nets.wiring import connections, used_inputs
 from jnn.workflow.predicting import Flat, sequence_outputs, table_outputs
 
 if TYPE_CHECKING:
@@ -69,6 +71,31 @@ class Fit:
         return pd.DataFrame(self.records)
 
     @property
+    def input_names(self) -> list[Any]:
+        """The input columns' names, or their numbers if they had none."""
+        inputs = self.encoding.inputs
+        return list(inputs.names or range(len(inputs.scaler.offset)))
+
+    @property
+    def connections(self) -> "pd.DataFrame":
+        """A cascade's possible connections: member, source, target, weight, and whether removed."""
+        import pandas as pd
+
+        rows = [
+            (member, *connection)
+            for member, network in enumerate(self._cascades())
+            for connection in connections(network, self.input_names)
+        ]
+        table = pd.DataFrame(rows, columns=["member", "source", "target", "weight"])
+        return table.assign(removed=table["weight"] == 0)
+
+    @property
+    def unused_inputs(self) -> list[Any]:
+        """The inputs that no member's outputs depend on."""
+        used = np.any([used_inputs(network) for network in self._cascades()], axis=0)
+        return [name for name, needed in zip(self.input_names, used, strict=True) if not needed]
+
+    @property
     def classes(self) -> Shaped[np.ndarray, " classes"]:
         """The labels, in the order of `predict_proba`'s columns."""
         return self._labels().classes
@@ -105,6 +132,11 @@ class Fit:
             f"<Fit: {self.encoding.task}, {f'{count} members, ' if count > 1 else ''}{size}"
             f"{'' if error is None else f', validation error {error:.4g}'}; {self.status.message}>"
         )
+
+    def _cascades(self) -> list[Cascade]:
+        if not isinstance(self.members[0], Cascade):
+            raise ValueError("Only a fit from jnn.grow has a cascade's connections.")
+        return self.members
 
     def _labels(self) -> Labels:
         if not isinstance(self.encoding.targets, Labels):

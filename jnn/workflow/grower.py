@@ -11,12 +11,14 @@ from jnn.cascade import Growth, Recipe, Stopping, advance, begin
 from jnn.cascade.state import at_size
 from jnn.core.data import Data
 from jnn.core.status import Status
+from jnn.data.padding import end_to_end
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
+from jnn.nets.wiring import without_dead_units
 from jnn.workflow.fit import Fit
 from jnn.workflow.growth_records import growth_records
 from jnn.workflow.job import Job, as_key
-from jnn.workflow.running import Pace, each
+from jnn.workflow.running import Pace, each, serial_blas
 from jnn.workflow.sizing import OutOfFold, Sizing
 
 STAGES = 16  # The most sizes whose validation outputs are fetched at once.
@@ -51,7 +53,9 @@ class Grower:
         self.job, self.recipe, self.networks = job, recipe, networks
         self.first_sizes = [int(network.n_units) for network in networks]
         self.out_of_fold = OutOfFold(job) if job.validates and len(networks) > 1 else None
-        self.sizing = self.out_of_fold and Sizing(min(self.first_sizes), stopping.patience)
+        self.sizing = None
+        if self.out_of_fold and recipe.pruning is None:  # Pruned members size themselves.
+            self.sizing = Sizing(min(self.first_sizes), stopping.patience)
         # A lone network watches its own validation error, inside the kernel.
         watches = job.validates and self.sizing is None
         self.stopping = stopping if watches else stopping._replace(patience=None)
@@ -60,7 +64,8 @@ class Grower:
     def run(self, progress: bool | None, start: Fit | None) -> Fit:
         """Grow until a stop or Ctrl-C, and return the best network so far."""
         try:
-            status = self._grow(progress)
+            with serial_blas:
+                status = self._grow(progress)
         except KeyboardInterrupt:
             if not self.growths:
                 raise
@@ -70,15 +75,16 @@ class Grower:
     def _grow(self, progress: bool | None) -> Status:
         job, max_units, size = self.job, self.stopping.max_units, min(self.first_sizes)
         slots = max(self._slots(max(self.first_sizes)), self.networks[0].slots)
+        training = end_to_end(job.training)
         growths = each(
             lambda network, data, held_out: _begin(
                 network, data, self.recipe, held_out, slots=slots
             ),
             self.networks,
-            job.training,
+            training,
             job.validation,
         )
-        with Pace(progress, "unit", max_units, self._first_chunk(job.training[0], slots)) as pace:
+        with Pace(progress, "unit", max_units, self._first_chunk(training[0], slots)) as pace:
             while True:
                 if size == slots < max_units:
                     slots = self._slots(size)
@@ -153,6 +159,8 @@ class Grower:
         if self.sizing is not None:
             sizes = np.clip(self.sizing.best_size, self.first_sizes, sizes)
         members = list(map(at_size, latest, histories, sizes))
+        if self.recipe.pruning is not None:
+            members = list(map(without_dead_units, members))
         scale = self.job.encoding.targets.error_scale
         records = growth_records(latest, histories, self.first_sizes, sizes, scale, start)
         error = None

@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from jnn.cascade import Recipe, Stopping, default
+from jnn.cascade import Recipe, Stopping, default, recurrent
 from jnn.core.activations import linear, sigmoid, softmax
 from jnn.core.settings import check_count
 from jnn.data.examples import Encoding, Output
@@ -51,7 +51,8 @@ def grow(
         x: (rows, inputs), or (sequences, time, inputs): an array, a list or a frame.
         y: A value, a row of values or a label, for each row or step.
         key: A JAX key, or a whole number as the seed.
-        recipe: How to grow. The default is `jnn.cascade.default()`.
+        recipe: How to grow. The default is `jnn.cascade.default()`, or on sequences
+            `jnn.cascade.recurrent()`.
         members: Networks in the committee, 10 by default. Each holds out different rows.
         max_units: The most hidden units in a member. The default is 100 more than it starts with.
         patience: Stop once this many units in a row, 12 by default, have not lowered the
@@ -101,20 +102,24 @@ def grow(
         check_count("patience", patience)
         if not job.validates:
             raise ValueError("patience watches the validation error, but no rows are held out.")
+        if recipe.pruning is not None:
+            raise ValueError("A pruned recipe stops by its criterion: use pruned(patience=...).")
+    if recipe.pruning is not None:
+        recipe.pruning.chosen(job.validates)
     stopping = Stopping(job.goal, int(max_units), int(patience or Stopping().patience))
     return Grower(job, recipe, stopping, networks).run(progress, start)
 
 
-@functools.cache
-def _default_recipe() -> Recipe:
-    return default()  # Building one takes a tenth of the time of a small fit.
+@functools.cache  # Building a recipe takes a tenth of the time of a small fit.
+def _default_recipe(sequences: bool) -> Recipe:
+    return recurrent() if sequences else default()
 
 
 def _choose_recipe(recipe: Recipe | None, start: Fit | None, encoding: Encoding) -> Recipe:
     if start is not None and not isinstance(start.members[0], Cascade):
         raise ValueError("start must come from jnn.grow: only a cascade can grow further.")
     if recipe is None:
-        recipe = _default_recipe() if start is None else start.method
+        recipe = _default_recipe(encoding.output is not None) if start is None else start.method
     if recipe is None:
         raise ValueError("The recipe of start had unnamed parts and was not saved. Pass recipe=.")
     if not isinstance(recipe, Recipe):

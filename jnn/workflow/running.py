@@ -3,12 +3,15 @@
 import functools
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any, TypeVar
 
 import jax
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
@@ -20,6 +23,37 @@ QUIET_SECONDS = 1.0
 def _threads() -> ThreadPoolExecutor:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return ThreadPoolExecutor(cores, "jnn")
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any fit runs.
+
+    JAX factors matrices with SciPy's BLAS, whose idle threads spin and halve a committee's speed.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._fits = threading.Lock(), 0
+        self._limits: Any = None
+
+    @functools.cached_property
+    def _controller(self) -> ThreadpoolController:
+        import_module("scipy.linalg")  # Its library must be loaded to be found.
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._fits:
+                self._limits = self._controller.limit(limits=1)
+            self._fits += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._fits -= 1
+            if not self._fits:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
 
 
 def each(kernel: Callable[..., T], *arguments: Collection[Any]) -> list[T]:

@@ -1,0 +1,77 @@
+"""Pruned cascade-correlation against its base recipe."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import jnn
+from benchmarks.data import Problem, proben1, uci
+from benchmarks.measure import Row, rmse, timed
+
+SEEDS = range(10)
+# Prechelt's linear model and his better MLP: percent wrong, or squared error percentage.
+PRECHELT = {
+    "cancer1": (2.93, 1.38),
+    "card1": (13.37, 13.64),
+    "diabetes1": (25.83, 24.10),
+    "heart1": (20.65, 19.72),
+    "horse1": (26.70, 26.65),
+    "flare1": (0.52, 0.54),
+    "hearta1": (4.47, 4.55),
+}
+
+
+def error_on_test_rows(fit: jnn.Fit, problem: Problem) -> float:
+    """Percent wrong, or 100 times the mean squared error: PROBEN1's measures."""
+    predicted = fit.predict(problem.x_test)
+    if fit.encoding.task == "classification":
+        return 100 * float(np.mean(predicted != problem.y_test))
+    return 100 * rmse(predicted, problem.y_test) ** 2
+
+
+def compared(task: str, problem: Problem, **settings: object) -> Iterator[Row]:
+    """The default recipe and its pruned form, over the seeds."""
+    settings["task"] = "classification" if problem.y.dtype.kind == "i" else "regression"
+    base = None
+    for system, recipe in {"default()": None, "pruned()": jnn.cascade.pruned()}.items():
+        runs = timed(
+            lambda seed, r=recipe: jnn.grow(problem.x, problem.y, key=seed, recipe=r, **settings),
+            SEEDS,
+        )
+        error, weights = np.mean(
+            [(error_on_test_rows(f, problem), f.n_weights) for f in runs.results], 0
+        )
+        quality = f"error {error:.3g}, {weights:.0f} weights"
+        if base is not None:
+            quality += f" ({error / base[0] - 1:+.1%} and {weights / base[1] - 1:+.0%})"
+        base = error, weights
+        yield Row(task, system, quality, runs.warm, runs.compile)
+
+
+def pruning(directory: Path | None) -> Iterator[Row]:
+    """The default committee with and without pruning, on noisy real sets."""
+    for name, (linear, mlp) in PRECHELT.items():
+        yield from compared(name, proben1(directory, name)[0])
+        yield Row(name, "Prechelt 1994", f"error {linear} linear, {mlp} MLP")
+    yield from compared("wine", uci(directory, "wine")[0])
+
+
+def noise_columns(directory: Path | None) -> Iterator[Row]:
+    """The share of connections that pruning removes, with 8 columns of pure noise added."""
+    sets = {name: uci(directory, name)[0] for name in ("concrete", "wine")}
+    for name, (x, y, _, _) in (sets | {"hearta1": proben1(directory, "hearta1")[0]}).items():
+        for criterion in ("held_out", "sbc"):
+            shares = []
+            for seed in SEEDS:
+                noisy = np.c_[x, np.random.default_rng(seed).normal(size=(len(x), 8))]
+                recipe = jnn.cascade.pruned(criterion=criterion)
+                table = jnn.grow(noisy, y, key=seed, members=1, recipe=recipe).connections
+                columns = range(x.shape[1]), range(x.shape[1], noisy.shape[1])
+                shares.append([table.removed[table.source.isin(c)].mean() for c in columns])
+            real, noise = np.mean(shares, axis=0)
+            quality = f"removed {noise:.0%} from noise, {real:.0%} from real columns"
+            yield Row(name, f"pruned, {criterion}", quality)
+
+
+BENCHMARKS = [pruning, noise_columns]
