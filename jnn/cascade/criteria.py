@@ -55,7 +55,7 @@ class Pruning(eqx.Module):
     """
 
     criterion: str | None = eqx.field(static=True, default=None)
-    patience: Setting = 3
+    patience: Setting = 4
 
     def __check_init__(self) -> None:
         check_choice("criterion", self.criterion, ("held_out", *FROM_TRAINING_ROWS, None))

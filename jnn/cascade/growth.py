@@ -10,7 +10,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from jnn.cascade.cache import Cache
 from jnn.cascade.objective import Objective
 from jnn.cascade.pool import Candidate, best_candidate
-from jnn.cascade.pruning import Criterion, prune_newest_unit, prune_outputs
+from jnn.cascade.pruning import criterion_improved, prune
 from jnn.cascade.recipe import Recipe
 from jnn.cascade.state import Growth, History, Stopping
 from jnn.core.data import Data
@@ -89,9 +89,7 @@ def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stoppi
         growth = lax.cond(started, add_unit, lambda growth: growth, growth)
     growth = train_outputs(growth, recipe, jax.random.fold_in(key, 2))
     if recipe.pruning is not None:
-        if growth.latest.slots:
-            growth = lax.cond(started, lambda g: prune_newest_unit(g, recipe), lambda g: g, growth)
-        growth = prune_outputs(growth, recipe)
+        growth = prune(growth, recipe, newest_unit=started)
     return judge(growth, recipe, stopping)
 
 
@@ -141,10 +139,7 @@ def judge(growth: Growth, recipe: Recipe, stopping: Stopping) -> Growth:
             least = growth.history.validation_error[best].sum()
             better = improves(entries["validation_error"].sum(), least)
     if recipe.pruning is not None:
-        criterion = Criterion.of(growth, recipe)
-        net = network.output @ criterion.objective.cache.features
-        entries["criterion"] = criterion(net, network.n_weights)
-        better = improves(entries["criterion"], growth.history.criterion[best])
+        better = criterion_improved(growth, recipe)
         better |= solved & (growth.validation is None)
         patience, stalled = recipe.pruning.patience, Status.CRITERION
 

@@ -1,7 +1,7 @@
 """Ways to fit the output weights while the hidden units stay frozen."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -32,11 +32,14 @@ class Fitted(NamedTuple):
 class OutputFit(eqx.Module):
     """The interface of an output fit."""
 
-    takes_softmax: ClassVar[bool] = True  # Otherwise each class gets a sigmoid of its own.
+    @property
+    def takes_softmax(self) -> bool:
+        """Whether several classes share a softmax. Otherwise each gets a sigmoid of its own."""
+        return True
 
-    @abstractmethod
     def objective(self, activation: Activation, cache: Cache) -> Objective:
-        """The error that this fit minimises, and that candidates are to reduce."""
+        """The error to minimise, here and by candidates: squared, or cross-entropy for classes."""
+        return Objective(squared if activation is linear else cross_entropy, activation, cache)
 
     @abstractmethod
     def penalty(self, objective: Objective, net: Net) -> Float[Array, ""]:
@@ -65,10 +68,6 @@ class Direct(OutputFit):
         check_number("ridge", self.ridge)
         check_count("steps", self.steps)
         check_number("threshold", self.threshold)
-
-    def objective(self, activation: Activation, cache: Cache) -> Objective:
-        """Squared error for linear outputs, otherwise cross-entropy."""
-        return Objective(squared if activation is linear else cross_entropy, activation, cache)
 
     def penalty(self, objective: Objective, net: Net) -> Float[Array, ""]:
         """`ridge` times the present noise."""
@@ -152,26 +151,34 @@ def _line_search(
 
 @built_in("Searched")
 class Searched(OutputFit):
-    """A search, such as quickprop, minimises the squared error, as in the paper.
+    """A search, such as quickprop or the genetic algorithm, minimises the total error.
 
-    The fitness is minus the mean over the rows of half the squared error, with `decay`|w|²/2
-    added to the sum. `flat_spot` is added to the derivative of sigmoid outputs. The search starts
-    from the present weights; the rest of a population differs from them by up to `spread`.
+    The fitness is minus the mean loss, with `decay`|w|²/2 added to the sum over the rows. With a
+    `flat_spot`, classes are fitted as in the paper: by the squared error of sigmoid outputs, with
+    that number added to their derivative. With None, they are fitted by cross-entropy. The search
+    starts from the present weights; the rest of a population differs by up to `spread`.
     """
-
-    takes_softmax: ClassVar[bool] = False
 
     search: Search
     decay: Setting = 1e-4
-    flat_spot: Setting = 0.1
+    flat_spot: Setting | None = None
     spread: Setting = 1.0
 
     def __check_init__(self) -> None:
-        for name in ("decay", "flat_spot", "spread"):
-            check_number(name, getattr(self, name))
+        check_number("decay", self.decay)
+        check_number("spread", self.spread)
+        if self.flat_spot is not None:
+            check_number("flat_spot", self.flat_spot)
+
+    @property
+    def takes_softmax(self) -> bool:
+        """The paper's outputs are independent sigmoids."""
+        return self.flat_spot is None
 
     def objective(self, activation: Activation, cache: Cache) -> Objective:
-        """Squared error, whatever the outputs are."""
+        """With a `flat_spot`, squared error whatever the outputs are."""
+        if self.flat_spot is None:
+            return super().objective(activation, cache)
         if activation is sigmoid:
             activation = flat_spot_sigmoid(self.flat_spot)
         return Objective(squared, activation, cache)

@@ -13,6 +13,7 @@ from jnn.cascade.criteria import FROM_TRAINING_ROWS, Scalar
 from jnn.cascade.objective import Net, Objective
 from jnn.cascade.recipe import Recipe
 from jnn.cascade.state import Growth
+from jnn.core.stopping import improves
 
 Nets = Float[Array, "units rows"]
 Weights = Float[Array, "units width"]
@@ -42,7 +43,32 @@ class Criterion(NamedTuple):
         return FROM_TRAINING_ROWS[self.name](sse, cache.weight.sum(), n_weights.astype(sse.dtype))
 
 
-def prune_newest_unit(growth: Growth, recipe: Recipe) -> Growth:
+def prune(growth: Growth, recipe: Recipe, newest_unit: Bool[Array, ""]) -> Growth:
+    """Try the output weights, and first the newest unit's if asked; record the criterion."""
+    unpruned = _measure(growth, recipe)
+    if growth.latest.slots:
+        growth = lax.cond(newest_unit, lambda g: _prune_newest_unit(g, recipe), lambda g: g, growth)
+    growth = _prune_outputs(growth, recipe)
+    entries = {"unpruned_criterion": unpruned, "criterion": _measure(growth, recipe)}
+    return growth._replace(history=growth.history.written(growth.latest.n_units, **entries))
+
+
+def criterion_improved(growth: Growth, recipe: Recipe) -> Bool[Array, ""]:
+    """Whether the newest unit has bettered the best size so far."""
+    history, size = growth.history, growth.latest.n_units
+    # Choosing weights by the held-out rows lowers their error even for a useless unit, so on those
+    # rows a unit must prove itself before it is pruned.
+    held_out = Criterion.of(growth, recipe).name == "held_out"
+    after = history.unpruned_criterion if held_out else history.criterion
+    return improves(after[size], history.criterion[growth.best_size])
+
+
+def _measure(growth: Growth, recipe: Recipe) -> Scalar:
+    network, criterion = growth.latest, Criterion.of(growth, recipe)
+    return criterion(network.output @ criterion.objective.cache.features, network.n_weights)
+
+
+def _prune_newest_unit(growth: Growth, recipe: Recipe) -> Growth:
     """Try the weights into the unit just installed, and refresh its cached outputs.
 
     No other unit depends on it yet. Earlier units have had their turn and stay frozen.
@@ -62,7 +88,7 @@ def prune_newest_unit(growth: Growth, recipe: Recipe) -> Growth:
     )
 
 
-def prune_outputs(growth: Growth, recipe: Recipe) -> Growth:
+def _prune_outputs(growth: Growth, recipe: Recipe) -> Growth:
     """Try every output weight."""
     network, criterion = growth.latest, Criterion.of(growth, recipe)
     output = _remove_in_turn(

@@ -48,12 +48,14 @@ def classic(
         units=Units(activations, siblings=siblings),
         score=covariance,
         search=Gradient(quickprop(100.0), pool, epochs, patience=8, threshold=0.03),
-        outputs=Searched(Gradient(quickprop(1.0), 1, epochs, patience=12, threshold=0.01)),
+        outputs=Searched(
+            Gradient(quickprop(1.0), 1, epochs, patience=12, threshold=0.01), flat_spot=0.1
+        ),
     )
 
 
 def pruned(
-    base: Recipe | None = None, *, criterion: str | None = None, patience: Setting = 3
+    base: Recipe | None = None, *, criterion: str | None = None, patience: Setting = 4
 ) -> Recipe:
     """`base`, by default `default()`, with weights removed and growth ended by a criterion.
 

@@ -31,6 +31,7 @@ class History(NamedTuple):
     training_error: Float[Array, "sizes outputs"]  # These sum over outputs to MSE or log loss.
     validation_error: Float[Array, "sizes outputs"]
     criterion: Float[Array, " sizes"]  # NaN unless the recipe prunes.
+    unpruned_criterion: Float[Array, " sizes"]  # Just before this size was pruned.
     score: Float[Array, " sizes"]
     candidate_epochs: Int[Array, " sizes"]
     output_epochs: Int[Array, " sizes"]
@@ -44,7 +45,7 @@ class History(NamedTuple):
         epochs = jnp.zeros(sizes, jnp.int32)
         output = jnp.zeros((sizes, *network.output.shape), dtype)
         output = output.at[network.n_units].set(network.output)
-        return History(errors, errors, errors[:, 0], errors[:, 0], epochs, epochs, output)
+        return History(errors, errors, *[errors[:, 0]] * 3, epochs, epochs, output)
 
     def written(self, size: Int[Array, ""], **entries: Array) -> "History":
         """Fill in some of the entries for one size."""

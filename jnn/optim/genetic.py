@@ -92,7 +92,8 @@ class Genetic(Search):
         start, end = pick(cuts, length + 1)[..., None]
         children = jnp.where((place >= start) != (place >= end), father, mother)
         change = jnp.where(chance < self.mutation, self.step * jnp.tan(3.1 * (noise - 0.5)), 0)
-        return children + jnp.where(place == pick(site, length)[:, None], change[:, None], 0)
+        mutated = free[None, :] & (place == pick(site, length)[:, None])
+        return children + jnp.where(mutated, change[:, None], 0)
 
 
 def _survivors(

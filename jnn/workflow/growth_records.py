@@ -31,6 +31,7 @@ def growth_records(
             "units": sizes,
             "training_error": history.training_error[sizes] @ error_scale,
             "validation_error": history.validation_error[sizes] @ error_scale,
+            "unpruned_criterion": history.unpruned_criterion[sizes],
             "criterion": history.criterion[sizes],
             "score": history.score[sizes],
             "activation": names[np.append(0, network.kinds + 1)[sizes]],
