@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from jnn import cascade as cascade
     from jnn import datasets as datasets
     from jnn import optim as optim
+    from jnn import training as training
     from jnn.core.data import Data as Data
     from jnn.core.registry import register as register
     from jnn.core.status import Status as Status
@@ -17,24 +18,40 @@ if TYPE_CHECKING:
     from jnn.data.splits import Split as Split
     from jnn.nets.cascade import Cascade as Cascade
     from jnn.nets.committee import Committee as Committee
+    from jnn.nets.mlp import MLP as MLP
     from jnn.workflow.files import load as load
     from jnn.workflow.files import save as save
     from jnn.workflow.fit import Fit as Fit
     from jnn.workflow.growing import grow as grow
+    from jnn.workflow.judging import cross_validate as cross_validate
+    from jnn.workflow.judging import evaluate as evaluate
+    from jnn.workflow.judging import learning_curve as learning_curve
+    from jnn.workflow.sensitivity import sensitivity as sensitivity
+    from jnn.workflow.sweeping import Sweep as Sweep
+    from jnn.workflow.sweeping import sweep as sweep
+    from jnn.workflow.training import train as train
 
-_SUBPACKAGES = ("cascade", "datasets", "optim")
+_SUBPACKAGES = ("cascade", "datasets", "optim", "training")
 _HOMES = {
     "Cascade": "nets.cascade",
     "Committee": "nets.committee",
     "Data": "core.data",
     "Fit": "workflow.fit",
     "Goal": "core.stopping",
+    "MLP": "nets.mlp",
     "Split": "data.splits",
     "Status": "core.status",
+    "Sweep": "workflow.sweeping",
+    "cross_validate": "workflow.judging",
+    "evaluate": "workflow.judging",
     "grow": "workflow.growing",
+    "learning_curve": "workflow.judging",
     "load": "workflow.files",
     "register": "core.registry",
     "save": "workflow.files",
+    "sensitivity": "workflow.sensitivity",
+    "sweep": "workflow.sweeping",
+    "train": "workflow.training",
 }
 
 __all__ = [*_SUBPACKAGES, *_HOMES]  # pyright: ignore[reportUnsupportedDunderAll]

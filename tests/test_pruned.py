@@ -113,10 +113,11 @@ def test_the_report_names_what_was_removed(noisy, tmp_path):
     assert_same(loaded.predict(x), fit.predict(x))
 
 
-def test_a_pruned_committee_is_much_smaller_and_about_as_good(noisy):
+def test_a_pruned_committee_is_smaller_and_about_as_good(noisy):
     x, y, x_test, y_test = noisy
     base, small = (jnn.grow(x, y, recipe=recipe, max_units=40) for recipe in (default(), pruned()))
-    assert small.n_weights < 0.7 * base.n_weights
+    assert small.n_weights < base.n_weights
+    assert small.connections.removed.mean() > 0.3
     assert rmse(small.predict(x_test), y_test) < 1.05 * rmse(base.predict(x_test), y_test)
 
 

@@ -4,7 +4,6 @@ import dataclasses
 
 import equinox as eqx
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jnn.core.data import Data, cleaned
@@ -27,7 +26,7 @@ class Cache(eqx.Module):
     def of(network: Cascade, data: Data) -> "Cache":
         """Run `network` over `data`."""
         x, y, weight = cleaned(data)
-        linked = None if data.ages is None else jnp.asarray(data.ages).T >= network.delay
+        linked = None if data.ages is None else network.delay <= jnp.asarray(data.ages).T
         memory = Memory(linked=None if linked is None else linked.astype(network.hidden.dtype))
         features = network.features(x, memory)
         if y.shape[-1] != len(network.output):

@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jnn.cascade.cache import Cache, ridge_matrix
-from jnn.cascade.objective import Net, Objective
+from jnn.cascade.objective import CURVATURE_FLOOR, Net, Objective
 from jnn.core.activations import Activation, linear, sigmoid
 from jnn.core.linalg import Matrix, whitening
 from jnn.core.losses import cross_entropy, flat_spot_sigmoid, squared
@@ -120,9 +120,11 @@ def _newton_direction(
 
     # Each class has its own curvature. Their mean, already factored, is a good preconditioner.
     _, bend = jax.linearize(objective.residual, net)
+    floor = CURVATURE_FLOOR * objective.cache.weight[None, :]
 
     def hessian_times(direction: Weights) -> Weights:
-        return jnp.where(free, direction @ ridge - bend(direction @ features) @ features.T, 0)
+        change = direction @ features
+        return jnp.where(free, direction @ ridge + (floor * change - bend(change)) @ features.T, 0)
 
     return jax.scipy.sparse.linalg.cg(hessian_times, downhill, M=solve, tol=0.05, maxiter=8)[0]
 
@@ -145,7 +147,16 @@ def _line_search(
         penalty = 0.5 * jnp.sum(moved * moved * jnp.diagonal(ridge)[None, :])
         return objective.total(net + length * change) + penalty
 
-    costs = jnp.nan_to_num(jax.vmap(cost)(lengths), nan=jnp.inf)
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        shorter = carry[0] / 50
+        return shorter, jnp.nan_to_num(jax.vmap(cost)(shorter), nan=jnp.inf)
+
+    # From confidently wrong outputs, as on new rows, even the shortest of them overshoots.
+    lengths, costs = lax.while_loop(
+        lambda carry: (jnp.argmin(carry[1]) == 0) & (carry[0][-1] > 1e-3),
+        attempt,
+        (50 * lengths, jnp.zeros_like(lengths)),
+    )
     return lengths[jnp.argmin(costs)], 1 - costs.min() / costs[0]
 
 

@@ -98,12 +98,13 @@ def candidate_problem(
         support = (basis.plain * basis.plain) @ curvature
         gains = jnp.where(own, 1, support * jnp.sqrt(curvature.sum()))
         pool = Pool(units, network, basis, Matrix.of(to_basis), gains, cache)
-        spread = units.spread * jnp.where(own, 1, jnp.sqrt(3 / fan_in.astype(dtype)))
+        spread = units.spread * jnp.sqrt(3 / fan_in.astype(dtype))
     else:
         gains = own | ((cache.features != 0) & (cache.weight > 0)[None, :]).any(axis=1)
         gains = gains.astype(dtype)
         pool = Pool(units, network, Matrix.of(cache.features), None, gains, cache)
-        spread = jnp.full(width, units.spread, dtype)
+        spread = units.spread
+    spread = jnp.where(own, units.feedback_spread, spread).astype(dtype)
     noise = objective.noise(net)
 
     def fitness(genomes: Population) -> Fitness:

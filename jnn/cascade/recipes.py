@@ -8,7 +8,8 @@ from jnn.cascade.criteria import Pruning
 from jnn.cascade.outputs import Direct, Searched
 from jnn.cascade.recipe import Recipe
 from jnn.cascade.scores import covariance, projected
-from jnn.cascade.units import Activations, Units
+from jnn.cascade.units import Units
+from jnn.core.activations import Activations
 from jnn.core.settings import Setting, check_choice, check_count
 from jnn.optim import Genetic, Gradient, Polished, quickprop, rprop
 

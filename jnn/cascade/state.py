@@ -45,7 +45,8 @@ class History(NamedTuple):
         epochs = jnp.zeros(sizes, jnp.int32)
         output = jnp.zeros((sizes, *network.output.shape), dtype)
         output = output.at[network.n_units].set(network.output)
-        return History(errors, errors, *[errors[:, 0]] * 3, epochs, epochs, output)
+        unknown = errors[:, 0]
+        return History(errors, errors, unknown, unknown, unknown, epochs, epochs, output)
 
     def written(self, size: Int[Array, ""], **entries: Array) -> "History":
         """Fill in some of the entries for one size."""

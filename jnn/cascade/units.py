@@ -1,23 +1,13 @@
 """What kind of unit a candidate is."""
 
-from collections.abc import Sequence
 
 import equinox as eqx
 
-from jnn.core.activations import WHOLE_LAYER, Activation, as_activation, name_of
+from jnn.core.activations import WHOLE_LAYER, Activation, as_activations, name_of
 from jnn.core.registry import built_in
 from jnn.core.settings import Setting, check_choice, check_count, check_number
 
-Activations = str | Activation | Sequence[str | Activation]
-
 MAX_DELAY = 100_000
-
-
-def _as_activations(activations: Activations) -> tuple[Activation, ...]:
-    several = (
-        [activations] if isinstance(activations, str) or callable(activations) else activations
-    )
-    return tuple(map(as_activation, several))
 
 
 @built_in("Units")
@@ -34,16 +24,18 @@ class Units(eqx.Module):
         siblings: Half of the pool leaves out the deepest layer, and would join it rather than
             start a new one (Baluja and Fahlman 1994).
         delay: If not 0, a unit also receives its own output from this many steps earlier.
+        feedback_spread: The weight of that output starts within this of 0.
     """
 
     activations: tuple[Activation, ...] = eqx.field(
-        static=True, converter=_as_activations, default="tanh"
+        static=True, converter=as_activations, default="tanh"
     )
     spread: Setting = 1.0
     whiten: bool = eqx.field(static=True, default=False)
     decay: Setting | None = None
     siblings: bool = eqx.field(static=True, default=False)
     delay: int = eqx.field(static=True, default=0)
+    feedback_spread: Setting = 1.0
 
     def __check_init__(self) -> None:
         if not self.activations:
@@ -53,6 +45,7 @@ class Units(eqx.Module):
                 f"{name_of(activation)} acts on a layer, so no single unit can use it."
             )
         check_number("spread", self.spread, strict=True)
+        check_number("feedback_spread", self.feedback_spread)
         check_choice("whiten", self.whiten, (True, False))
         check_choice("siblings", self.siblings, (True, False))
         check_count("delay", self.delay, 0, MAX_DELAY)

@@ -1,6 +1,7 @@
 """Activation functions, under their usual names and MATLAB's."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ from jaxtyping import Array, Float
 from jnn.core.registry import REGISTERED, built_in
 
 Activation = Callable[[Float[Array, "..."]], Float[Array, "..."]]
+Activations = str | Activation | Sequence[str | Activation]
 
 ACTIVATIONS: dict[str, Activation] = {}
 
@@ -70,13 +72,62 @@ def step(net: Float[Array, "..."]) -> Float[Array, "..."]:
 
 
 @_activation()
+def hardlims(net: Float[Array, "..."]) -> Float[Array, "..."]:
+    """1 where n ≥ 0, else -1."""
+    return 2 * step(net) - 1
+
+
+@_activation()
+def satlin(net: Float[Array, "..."]) -> Float[Array, "..."]:
+    """n, held between 0 and 1."""
+    return jnp.clip(net, 0, 1)
+
+
+@_activation()
+def satlins(net: Float[Array, "..."]) -> Float[Array, "..."]:
+    """n, held between -1 and 1."""
+    return jnp.clip(net, -1, 1)
+
+
+@_activation("poslin")
+def relu(net: Float[Array, "..."]) -> Float[Array, "..."]:
+    """max(n, 0)."""
+    return jax.nn.relu(net)
+
+
+@_activation()
+def radbas(net: Float[Array, "..."]) -> Float[Array, "..."]:
+    """exp(-n²)."""
+    return jnp.exp(-net * net)
+
+
+@_activation()
 def softmax(net: Float[Array, "... units"]) -> Float[Array, "... units"]:
     """Positive values that sum to 1 over a layer."""
     return jax.nn.softmax(net)
 
 
-WITHOUT_GRADIENT = frozenset({step})
-WHOLE_LAYER = frozenset({softmax})
+@_activation()
+def compet(net: Float[Array, "... units"]) -> Float[Array, "... units"]:
+    """1 for the first of a layer's largest net inputs, and 0 for the others."""
+    return jax.nn.one_hot(net.argmax(axis=-1), net.shape[-1], dtype=net.dtype)
+
+
+WITHOUT_GRADIENT = frozenset({step, hardlims, compet})
+WHOLE_LAYER = frozenset({softmax, compet})
+OUTPUT_RANGES: dict[Activation, tuple[float, float]] = {
+    **dict.fromkeys((sigmoid, gaussian, radbas, satlin, softmax), (0.0, 1.0)),
+    **dict.fromkeys((tanh, satlins, sine), (-1.0, 1.0)),
+    **dict.fromkeys((relu, smooth_relu), (0.0, math.inf)),
+    symmetric_sigmoid: (-0.5, 0.5),
+}
+# The net inputs over which a saturating function still responds.
+ACTIVE_INPUTS: dict[Activation, tuple[float, float]] = {
+    **dict.fromkeys((tanh, gaussian, radbas), (-2.0, 2.0)),
+    **dict.fromkeys((sigmoid, symmetric_sigmoid), (-4.0, 4.0)),
+    satlin: (0.0, 1.0),
+    satlins: (-1.0, 1.0),
+}
 
 
 def as_activation(activation: str | Activation) -> Activation:
@@ -90,6 +141,13 @@ def as_activation(activation: str | Activation) -> Activation:
             f"{', '.join(ACTIVATIONS)}."
         )
     return found
+
+
+def as_activations(activations: Activations) -> tuple[Activation, ...]:
+    """One or several activations, as a tuple of functions."""
+    if isinstance(activations, str) or callable(activations):
+        return (as_activation(activations),)
+    return tuple(map(as_activation, activations))
 
 
 def name_of(activation: Activation) -> str:

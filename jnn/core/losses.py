@@ -19,6 +19,12 @@ def squared(net: Outputs, target: Outputs, activation: Activation) -> Outputs:
     return 0.5 * (activation(net) - target) ** 2
 
 
+@built_in("absolute")
+def absolute(net: Outputs, target: Outputs, activation: Activation) -> Outputs:
+    """The absolute error."""
+    return jnp.abs(activation(net) - target)
+
+
 @built_in("cross_entropy")
 def cross_entropy(net: Outputs, target: Outputs, activation: Activation) -> Outputs:
     """Negative log likelihood of softmax outputs, or of independent sigmoid outputs."""
@@ -37,8 +43,10 @@ _softplus.defjvps(lambda tangent, _, net: tangent * sigmoid(net))
 
 
 def reported(loss: Loss, terms: Float[Array, "... outputs"]) -> Float[Array, "... outputs"]:
-    """Rescale a loss's terms so that they sum to the usual figure: MSE, or log loss."""
-    return terms * (2 / terms.shape[-1]) if loss is squared else terms
+    """Rescale a loss's terms so that they sum to the usual figure: MSE, MAE or log loss."""
+    if loss is cross_entropy:
+        return terms
+    return terms * ((2 if loss is squared else 1) / terms.shape[-1])
 
 
 def flat_spot_sigmoid(offset: Float[Array, ""] | float) -> Activation:

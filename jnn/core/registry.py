@@ -12,6 +12,7 @@ _BUILT_IN: set[str] = set()
 def register(name: str, part: T) -> T:
     """Name your own activation, score or module class, so that it saves and loads.
 
+    A module itself, whatever its weights, names all the classes and functions inside it.
     Registering a name again replaces the earlier entry, as re-running a notebook cell needs.
     """
     if name in _BUILT_IN:
@@ -29,3 +30,7 @@ def built_in(name: str) -> Callable[[T], T]:
         return part
 
     return decorate
+
+
+class Saveable:
+    """The base of the results that `jnn.save` takes: dataclasses with a `built_in` name."""

@@ -19,6 +19,11 @@ class Status(StrEnum):
     CRITERION = "criterion"
     DIVERGED = "diverged"
     INTERRUPTED = "interrupted"
+    EPOCHS = "epochs"
+    MIN_GRAD = "min_grad"
+    TIME = "time"
+    MU = "mu"
+    FINISHED = "finished"
 
     @property
     def code(self) -> int:
@@ -43,8 +48,13 @@ _MESSAGES = {
     Status.MAX_UNITS: "the limit on hidden units was reached",
     Status.VALIDATION: "the validation error stopped falling",
     Status.CRITERION: "the pruning criterion stopped improving",
-    Status.DIVERGED: "training turned non-finite, so the last good network was kept",
+    Status.DIVERGED: "training blew up or turned non-finite, so the last good network was kept",
     Status.INTERRUPTED: "interrupted, so the network so far was kept",
+    Status.EPOCHS: "the limit on epochs was reached",
+    Status.MIN_GRAD: "the gradient fell below min_grad",
+    Status.TIME: "the time limit was reached",
+    Status.MU: "no step lowered the error, however much it was damped",
+    Status.FINISHED: "every run finished",
 }
 
 

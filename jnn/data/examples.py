@@ -1,5 +1,6 @@
 """The one place where a user's data is checked, split and scaled."""
 
+import zlib
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +16,7 @@ from jnn.data.numbers import finite_numbers, missing
 from jnn.data.padding import bucket, subsets
 from jnn.data.scaling import Scale, Scaler, Table
 from jnn.data.splits import Role, Roles, Split, splitter_roles
-from jnn.data.targets import Cells, Labels, Task, Values, guess_task
+from jnn.data.targets import Cells, Head, Labels, Task, Values, guess_task
 
 Output = Literal["step", "sequence"]
 
@@ -86,6 +87,17 @@ class Examples(NamedTuple):
         return "sequence" if self.labelled.mask is None else "step"
 
     @property
+    def specimen(self) -> Float[np.ndarray, "1 *time inputs"]:
+        """Zeros in the shape of one row or sequence."""
+        time = () if self.layout.mask is None else self.layout.mask.shape[1:]
+        return as_jax_float(np.zeros((1, *time, self.x.shape[1])))
+
+    @property
+    def fingerprint(self) -> int:
+        """A checksum of the inputs, to recognise the same rows by."""
+        return zlib.crc32(np.ascontiguousarray(self.x).data)
+
+    @property
     def row_weight(self) -> Float[np.ndarray, " rows"]:
         """The total weight of each row or sequence."""
         if self.labelled.mask is None:
@@ -103,20 +115,22 @@ class Examples(NamedTuple):
             raise ValueError('Split(by="stratified") needs one target for each sequence.')
         stratify = split.by == "stratified" or (split.by is None and task == "classification")
         held_out = not split.is_drawn or split.validation or split.test
-        strata = self._strata(task) if stratify and one_label and held_out else None
+        strata = self.strata(task) if stratify and one_label and held_out else None
         return split.roles(usable, members or 1, seed, strata, self.groups)
 
-    def _strata(self, task: Task) -> np.ndarray:
+    def strata(self, task: Task) -> Int[np.ndarray, " rows"]:
+        """Each row's class, or the tenth of the targets that it falls in."""
         if task == "regression":
             values = Values.read(self.y, self.labelled.place, log=False)[:, 0]
             return values.argsort().argsort() * 10 // len(values)
         labels = self.y.reshape(len(self.y), -1)
         labels = labels.astype(str) if labels.dtype == object else labels
-        return np.unique(labels, axis=0 if labels.shape[1] > 1 else None, return_inverse=True)[
-            1
-        ].ravel()
+        axis = 0 if labels.shape[1] > 1 else None
+        return np.unique(labels, axis=axis, return_inverse=True)[1].ravel()
 
-    def learn_encoding(self, roles: Roles, task: Task, scale: Scale, log_target: bool) -> Encoding:
+    def learn_encoding(
+        self, roles: Roles, task: Task, scale: Scale, log_target: bool, head: Head | None
+    ) -> Encoding:
         """Learn the scaling from the rows that some member trains on, and from no others."""
         training = (roles == Role.TRAINING).any(axis=0)
         steps = _each_step(training, self.layout)
@@ -127,13 +141,19 @@ class Examples(NamedTuple):
         place = self.labelled.place
         if task == "regression":
             rows = _each_step(training, self.labelled) & (self.weight > 0)
-            targets = Values.learn(self.y, place, rows, self.weight, scale, log_target)
+            targets = Values.learn(self.y, place, rows, self.weight, scale, log_target, head)
         elif log_target:
             raise ValueError("log_target is for regression, and y holds classes.")
         else:
             targets = Labels.learn(self.y, place)
             if len(np.unique(self.y[self.weight > 0])) < 2:
                 raise ValueError("y has only one class among the rows with a weight above 0.")
+            if head is not None and head.outputs == 2 and targets.n_outputs == 1:
+                targets = targets._replace(paired=True)
+        if head is not None and head.outputs != targets.n_outputs:
+            raise ValueError(
+                f"The network has {head.outputs} outputs, but y needs {targets.n_outputs}."
+            )
         return Encoding(inputs, targets, self.output, scale)
 
     def encoded(self, encoding: Encoding) -> Data:

@@ -18,6 +18,38 @@ Place = Callable[[int], str]
 MAX_CLASSES = 1000
 
 
+class Head(NamedTuple):
+    """The outputs of a given network: how many, their activation's name, and its range."""
+
+    outputs: int
+    activation: str
+    low: float
+    high: float
+
+    def reachable(self, numbers: Table, scale: Scale) -> Scaler | None:
+        """A scaling of targets into the range, or None if they need none or the range is open."""
+        if not np.isfinite(self.low):
+            return None
+        if scale is None:
+            self.check(numbers)
+            return None
+        if self.activation == "softmax":
+            raise ValueError('softmax outputs are for task="classification", or for scale=None.')
+        # Stay clear of the ends, which a sigmoid never reaches.
+        unit, high = Scaler.learn(numbers, "range"), min(self.high, self.low + 2)
+        spread = unit.spread / (0.4 * (high - self.low))
+        return Scaler(unit.offset - spread * (high + self.low) / 2, spread)
+
+    def check(self, targets: Table) -> None:
+        """Refuse targets that the outputs cannot reach."""
+        if targets.min() < self.low or targets.max() > self.high:
+            raise ValueError(
+                f"{self.activation} outputs lie between {self.low:g} and {self.high:g}, but the "
+                f"targets, as the network sees them, span {targets.min():g} to {targets.max():g}. "
+                "Use a linear output, or let a new fit scale them."
+            )
+
+
 @built_in("Values")
 class Values(NamedTuple):
     """Regression targets."""
@@ -43,10 +75,14 @@ class Values(NamedTuple):
         weight: Float[np.ndarray, " rows"],
         scale: Scale,
         log: bool,
+        head: Head | None,
     ) -> "Values":
         """Learn the scaling from the `training` rows."""
         numbers = Values.read(cells, place, log)[training]
-        return Values(cells.shape[1:], Scaler.learn(numbers, scale, weight[training]), log)
+        scaler = head and head.reachable(numbers, scale)
+        return Values(
+            cells.shape[1:], scaler or Scaler.learn(numbers, scale, weight[training]), log
+        )
 
     @property
     def n_outputs(self) -> int:
@@ -89,6 +125,7 @@ class Labels(NamedTuple):
     shape: tuple[int, ...]  # Of one row of y.
     classes: Shaped[np.ndarray, " classes"]
     one_hot: bool
+    paired: bool = False  # Two classes have an output each, rather than one between them.
 
     @staticmethod
     def learn(cells: Cells, place: Place) -> "Labels":
@@ -127,12 +164,16 @@ class Labels(NamedTuple):
     @property
     def exclusive(self) -> bool:
         """Whether there are several outputs, of which exactly one is on."""
-        return self.one_hot or len(self.classes) > 2
+        return self.one_hot or self._one_each
 
     @property
     def n_outputs(self) -> int:
         """How many outputs a network needs. Two classes share one."""
-        return len(self.classes) if len(self.classes) > 2 else self.columns
+        return len(self.classes) if self._one_each else self.columns
+
+    @property
+    def _one_each(self) -> bool:
+        return self.paired or len(self.classes) > 2
 
     @property
     def error_scale(self) -> Float[np.ndarray, " outputs"]:
@@ -152,7 +193,7 @@ class Labels(NamedTuple):
                 f"y has the label {cells[row].tolist()[column]!r} in {place(row)}, "
                 f"but the network's classes are {self.classes.tolist()}."
             )
-        on = matches[:, 0] if len(self.classes) > 2 else matches[..., 1]
+        on = matches[:, 0] if self._one_each else matches[..., 1]
         if self.one_hot and (wrong := on.sum(axis=1) != 1).any():
             raise ValueError(
                 f"y must have one column on, but {place(int(wrong.argmax()))} has not."

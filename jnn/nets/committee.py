@@ -1,10 +1,11 @@
-"""Several networks of one shape whose outputs are averaged."""
+"""Several networks whose outputs are averaged."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, PyTree
@@ -60,3 +61,18 @@ class Committee(eqx.Module):
         each = jax.vmap(lambda member, own: member.stream(x, lengths, own), (0, 1), (0, 1))
         outputs, state = each(self.stacked, state)
         return outputs.mean(axis=0), state
+
+
+@built_in("MixedCommittee")
+class MixedCommittee(Committee):
+    """A committee of networks for tables that differ in shape. `stacked` is a tuple of them."""
+
+    def __len__(self) -> int:
+        return len(self.stacked)
+
+    def __getitem__(self, member: int) -> Any:
+        return self.stacked[member]
+
+    def batch(self, x: Float[Array, "rows inputs"]) -> Float[Array, "rows outputs"]:
+        """The outputs for many rows."""
+        return jnp.mean(jnp.stack([member.batch(x) for member in self.stacked]), axis=0)

@@ -12,7 +12,7 @@ from jnn.nets.cascade import Cascade
 
 def live_features(network: Cascade) -> Bool[np.ndarray, " width"]:
     """The features from which some path leads to an output."""
-    hidden, live = np.asarray(network.hidden) != 0, np.asarray(network.output).any(axis=0)
+    hidden, live = np.asarray(network.hidden) != 0, np.count_nonzero(network.output, axis=0) > 0
     for unit in reversed(range(int(network.n_units))):
         if live[1 + network.n_inputs + unit]:
             live |= hidden[unit]

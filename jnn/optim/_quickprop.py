@@ -12,7 +12,6 @@ from jnn.core.settings import Setting, check_number
 from jnn.optim.rule import Rule
 
 
-@built_in("QuickpropState")
 class QuickpropState(NamedTuple):
     """Each weight's previous slope and previous step."""
 

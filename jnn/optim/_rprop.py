@@ -12,7 +12,6 @@ from jnn.core.settings import Setting, check_number
 from jnn.optim.rule import Rule
 
 
-@built_in("RpropState")
 class RpropState(NamedTuple):
     """Each weight's step size, and the sign of the slope it last followed (0 after a turn)."""
 

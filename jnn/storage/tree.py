@@ -1,7 +1,7 @@
 """Objects to and from JSON plus arrays. Code is never stored, only registered names."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from typing import Any
 
@@ -19,7 +19,7 @@ class UnnamedPartError(ValueError):
 
 def describe(value: Any, custom: Mapping[str, Any]) -> tuple[Any, Arrays]:
     """A JSON-ready description of `value`, and the arrays that it refers to."""
-    names = {id(part): name for name, part in {**REGISTERED, **custom}.items()}
+    names = {id(part): name for name, part in _named_parts(custom).items()}
     arrays: Arrays = {}
 
     def name_of(part: Any) -> str:
@@ -44,6 +44,8 @@ def describe(value: Any, custom: Mapping[str, Any]) -> tuple[Any, Arrays]:
             return {type(value).__name__: [walk(item) for item in value]}
         if type(value) is dict:
             return {"dict": [[walk(key), walk(item)] for key, item in value.items()]}
+        if isinstance(value, np.dtype):
+            return {"dtype": value.str}
         if id(value) in names:
             return {"part": name_of(value)}
         if dataclasses.is_dataclass(getattr(value, "__self__", None)):
@@ -69,13 +71,14 @@ def describe(value: Any, custom: Mapping[str, Any]) -> tuple[Any, Arrays]:
 
 def rebuild(description: Any, arrays: Arrays, custom: Mapping[str, Any]) -> Any:
     """The inverse of `describe`."""
-    parts = {**REGISTERED, **custom}
+    parts = _named_parts(custom)
 
     def find(name: str) -> Any:
         if name not in parts:
+            whole = name.partition("/")[0]
             raise UnnamedPartError(
-                f"The file needs a part named {name!r}. Call jnn.register({name!r}, part) first, "
-                f"or pass custom={{{name!r}: part}}."
+                f"The file needs a part named {name!r}. Call jnn.register({whole!r}, part) first, "
+                f"or pass custom={{{whole!r}: part}}."
             )
         return parts[name]
 
@@ -87,6 +90,8 @@ def rebuild(description: Any, arrays: Arrays, custom: Mapping[str, Any]) -> Any:
                 return arrays[name]
             case {"cells": cells, "dtype": dtype, "shape": shape}:
                 return np.array(walk(cells), dtype).reshape(shape)
+            case {"dtype": dtype}:
+                return np.dtype(dtype)
             case {"tuple": items}:
                 return tuple(map(walk, items))
             case {"list": items}:
@@ -104,6 +109,31 @@ def rebuild(description: Any, arrays: Arrays, custom: Mapping[str, Any]) -> Any:
         raise ValueError("it holds an entry of an unknown kind")
 
     return walk(description)
+
+
+def _named_parts(custom: Mapping[str, Any]) -> dict[str, Any]:
+    """Every name. A module given whole is a template: it names the classes and functions in it."""
+    given = {**REGISTERED, **custom}
+    templates = {name: part for name, part in given.items() if _is_instance(part)}
+    inner = {path: part for item in templates.items() for path, part in _parts_within(*item)}
+    return inner | {name: part for name, part in given.items() if name not in templates}
+
+
+def _is_instance(value: Any) -> bool:
+    return _field_names(type(value)) is not None
+
+
+def _parts_within(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    children: Iterable[tuple[Any, Any]] = ()
+    if _is_instance(value):
+        yield f"{path}/", type(value)
+        children = ((name, getattr(value, name)) for name in _field_names(type(value)) or ())
+    elif isinstance(value, tuple | list | dict):
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+    elif callable(value):
+        yield path, value
+    for name, child in children:
+        yield from _parts_within(f"{path}/{name}", child)
 
 
 def _field_names(kind: type) -> list[str] | None:

@@ -4,30 +4,44 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-import jnn.cascade  # noqa: F401  Importing a part registers its name.
+# Importing a part registers its name.
+import jnn.cascade
+import jnn.workflow.sweeping  # noqa: F401
+from jnn.core.registry import Saveable
 from jnn.storage.file import PathLike, read, write
 from jnn.storage.tree import UnnamedPartError, describe
 from jnn.workflow.fit import Fit
 
 
-def save(path: PathLike, fit: Fit, *, custom: Mapping[str, Any] | None = None) -> None:
-    """Write `fit` to one file, atomically.
+def save(path: PathLike, fit: Saveable, *, custom: Mapping[str, Any] | None = None) -> None:
+    """Write a `Fit`, or another of jnn's trained results, to one file, atomically.
 
-    Your own activations and modules need names: from `jnn.register`, or in `custom`. A recipe with
-    unnamed parts is left out, since predicting does not need it; pass it again to grow further.
+    Your own activations and modules need names: from `jnn.register`, or in `custom`. A recipe or
+    solver with unnamed parts is left out, as predicting does not need it; pass it again to go on.
     """
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, Saveable):
         raise ValueError(f"save takes a path and then a Fit, not a {type(fit).__name__}.")
-    try:
-        describe(fit.method, custom or {})
-    except UnnamedPartError:
-        fit = dataclasses.replace(fit, method=None)
-    write(path, fit, custom or {})
+    write(path, _with_saveable_methods(fit, custom or {}), custom or {})
 
 
-def load(path: PathLike, *, custom: Mapping[str, Any] | None = None) -> Fit:
+def _with_saveable_methods(result: Any, custom: Mapping[str, Any]) -> Any:
+    """`result` and the fits inside it, less any recipe or solver that could not be loaded."""
+    changes = {
+        name: _with_saveable_methods(part, custom)
+        for name, part in vars(result).items()
+        if isinstance(part, Fit)
+    }
+    if isinstance(result, Fit):
+        try:
+            describe(result.method, custom)
+        except UnnamedPartError:
+            changes["method"] = None
+    return dataclasses.replace(result, **changes) if changes else result
+
+
+def load(path: PathLike, *, custom: Mapping[str, Any] | None = None) -> Any:
     """Read a file that `save` wrote. No code in it is run; `custom` supplies your own parts."""
     fit = read(path, custom or {})
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, Saveable):
         raise ValueError(f"{path} holds a {type(fit).__name__}, not a fitted model.")
     return fit

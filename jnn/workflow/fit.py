@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, PyTree, Shaped
 
-from jnn.core.registry import built_in
+from jnn.core.registry import Saveable, built_in
 from jnn.core.status import Status
 from jnn.data.examples import Encoding
 from jnn.data.layout import Layout
@@ -15,6 +15,7 @@ from jnn.data.splits import Roles, Split
 from jnn.data.targets import Labels
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
+from jnn.nets.foreign import Foreign
 from jnn.nets.wiring import connections, used_inputs
 from jnn.workflow.predicting import Flat, sequence_outputs, table_outputs
 
@@ -24,20 +25,22 @@ if TYPE_CHECKING:
 
 @built_in("Fit")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """What `jnn.grow` returns.
+class Fit(Saveable):
+    """What `jnn.grow` and `jnn.train` return.
 
     Attributes:
-        model: The network or committee. It takes and gives scaled values.
+        network: `model`, wrapped if it is a module of your own.
         status: Why fitting ended.
         encoding: The scaling, column names and classes.
         records: The columns of `history`.
         validation_error: The error on held-out rows, if there were any.
         roles: For each member and row: 1 training, 2 validation, 3 test, 0 unused.
-        method: The recipe. With `split` and `split_seed`, it is what `start=` goes on with.
+        method: The recipe, or the training plan. With `split`, `split_seed` and the solver's state
+            in `paused`, it is what `start=` goes on with.
+        fingerprint: A checksum of x, by which `jnn.evaluate` recognises the rows.
     """
 
-    model: Any
+    network: Any
     status: Status
     encoding: Encoding
     records: dict[str, np.ndarray]
@@ -46,6 +49,13 @@ class Fit:
     method: Any
     split: Split | None
     split_seed: int
+    fingerprint: int
+    paused: Any
+
+    @property
+    def model(self) -> Any:
+        """The network or committee. It takes and gives scaled values."""
+        return self.network.module if isinstance(self.network, Foreign) else self.network
 
     @property
     def members(self) -> list[Any]:
@@ -56,16 +66,16 @@ class Fit:
     @property
     def n_units(self) -> int:
         """Hidden units, summed over the members."""
-        return int(self.model.n_units)
+        return int(self.network.n_units)
 
     @property
     def n_weights(self) -> int:
         """Live connections, biases included, summed over the members."""
-        return int(self.model.n_weights)
+        return int(self.network.n_weights)
 
     @property
     def history(self) -> "pd.DataFrame":
-        """A row for each member at each size it reached."""
+        """A row for each size that each cascade reached, or for each epoch of training."""
         import pandas as pd  # Slow to import.
 
         return pd.DataFrame(self.records)
@@ -105,24 +115,28 @@ class Fit:
 
         Masked steps get the training mean, or the first class.
         """
-        outputs, layout, _ = self._run(x, mask)
+        outputs, layout, _ = self.outputs(x, mask)
         return self._restored(self.encoding.targets.decode, outputs, layout)
 
     def predict_proba(self, x: Any, *, mask: Any = None) -> Any:
         """The probability of each class, or of each column of y being on."""
         labels = self._labels()
-        outputs, layout, _ = self._run(x, mask)
+        outputs, layout, _ = self.outputs(x, mask)
         return self._restored(labels.probabilities, outputs, layout)
 
     def stream(
         self, x: Any, state: PyTree = None, *, mask: Any = None, proba: bool = False
     ) -> tuple[Any, PyTree]:
         """Predict the next steps of sequences; return that, and the state to pass next time."""
-        if self.encoding.output is None:
-            raise ValueError("stream is for networks fitted on sequences. Use predict.")
+        if self.encoding.output is None or isinstance(self.network, Foreign):
+            raise ValueError("stream is for jnn's own networks on sequences. Use predict.")
         convert = self._labels().probabilities if proba else self.encoding.targets.decode
-        outputs, layout, state = self._run(x, mask, state)
+        outputs, layout, state = self.outputs(x, mask, state)
         return self._restored(convert, outputs, layout), state
+
+    def alone(self, member: int) -> "Fit":
+        """A fit that predicts with one member of the committee."""
+        return dataclasses.replace(self, network=self.members[member])
 
     def __repr__(self) -> str:
         count = len(self.members)
@@ -143,18 +157,21 @@ class Fit:
             raise ValueError('This is a regression. Classes need task="classification".')
         return self.encoding.targets
 
-    def _run(self, x: Any, mask: Any, state: PyTree = None) -> tuple[Flat, Layout, PyTree]:
+    def outputs(
+        self, x: Any, mask: Any = None, state: PyTree = None
+    ) -> tuple[Flat, Layout, PyTree]:
+        """The network's scaled outputs as a flat table, their layout, and any recurrent state."""
         table, layout = self.encoding.inputs.read(x, mask)
         if (layout.mask is None) != (self.encoding.output is None):
             shape = "(sequences, time, inputs)" if layout.mask is None else "(rows, inputs)"
             raise ValueError(f"The network was fitted on x of shape {shape}, and needs that here.")
         scaled = self.encoding.inputs.encode(table)
         if layout.lengths is None:
-            return table_outputs(self.model, scaled), layout, None
+            return table_outputs(self.network, scaled), layout, None
         for leaf in jax.tree.leaves(state):
             if len(leaf) != layout.rows:
                 raise ValueError(f"state is of {len(leaf)} sequences, but x has {layout.rows}.")
-        outputs, state = sequence_outputs(self.model, scaled, layout, state)
+        outputs, state = sequence_outputs(self.network, scaled, layout, state)
         if self.encoding.output == "sequence":
             ends = np.where(layout.lengths > 0, layout.lengths.cumsum(), 0)
             return np.concatenate([self._blank(), outputs])[ends], Layout(layout.rows), state

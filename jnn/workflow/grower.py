@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, UInt32
 from jnn.cascade import Growth, Recipe, Stopping, advance, begin
 from jnn.cascade.state import at_size
 from jnn.core.data import Data
+from jnn.core.keys import as_key
 from jnn.core.status import Status
 from jnn.data.padding import end_to_end
 from jnn.nets.cascade import Cascade
@@ -17,7 +18,7 @@ from jnn.nets.committee import Committee
 from jnn.nets.wiring import without_dead_units
 from jnn.workflow.fit import Fit
 from jnn.workflow.growth_records import growth_records
-from jnn.workflow.job import Job, as_key
+from jnn.workflow.job import Job
 from jnn.workflow.running import Pace, each, serial_blas
 from jnn.workflow.sizing import OutOfFold, Sizing
 
@@ -136,8 +137,8 @@ class Grower:
         slots = 20 if self.job.goal.margin > 0 else 48
         while slots <= size:
             slots = 2 * slots + 4
-        slots = min(slots, max(self.stopping.max_units, 1))
-        return slots + -(fixed + slots) % 8
+        slots = min(slots, self.stopping.max_units)
+        return slots and slots + -(fixed + slots) % 8
 
     def _first_chunk(self, data: Data, slots: int) -> int:
         """About a tenth of a second's worth of units."""
@@ -149,9 +150,7 @@ class Grower:
 
     def _note(self) -> str:
         errors = [np.asarray(g.history.training_error)[int(g.best_size)] for g in self.growths]
-        return (
-            f"training error {np.mean(errors, axis=0) @ self.job.encoding.targets.error_scale:.4g}"
-        )
+        return f"training error {np.mean(errors, axis=0) @ self.job.error_scale:.4g}"
 
     def _result(self, status: Status, start: Fit | None) -> Fit:
         parts = [(growth.latest, growth.history, growth.best_size) for growth in self.growths]
@@ -161,7 +160,7 @@ class Grower:
         members = list(map(at_size, latest, histories, sizes))
         if self.recipe.pruning is not None:
             members = list(map(without_dead_units, members))
-        scale = self.job.encoding.targets.error_scale
+        scale = self.job.error_scale
         records = growth_records(latest, histories, self.first_sizes, sizes, scale, start)
         error = None
         if self.out_of_fold is not None:

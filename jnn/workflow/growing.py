@@ -98,12 +98,9 @@ def grow(
     installed = max(int(network.n_units) for network in networks)
     max_units = installed + DEFAULT_UNITS if max_units is None else max_units
     check_count("max_units", max_units, installed, MAX_UNITS)
-    if patience is not None:
-        check_count("patience", patience)
-        if not job.validates:
-            raise ValueError("patience watches the validation error, but no rows are held out.")
-        if recipe.pruning is not None:
-            raise ValueError("A pruned recipe stops by its criterion: use pruned(patience=...).")
+    job.check_patience(patience)
+    if patience is not None and recipe.pruning is not None:
+        raise ValueError("A pruned recipe stops by its criterion: use pruned(patience=...).")
     if recipe.pruning is not None:
         recipe.pruning.chosen(job.validates)
     stopping = Stopping(job.goal, int(max_units), int(patience or Stopping().patience))

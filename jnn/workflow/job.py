@@ -1,21 +1,21 @@
 """The keywords that every way of fitting shares, turned into what kernels take."""
 
 import warnings
-from numbers import Integral
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import UInt32
+from jaxtyping import Float, UInt32
 
 from jnn.core.data import Data
+from jnn.core.keys import generator
 from jnn.core.settings import check_choice, check_count, check_number
 from jnn.core.status import Status
 from jnn.core.stopping import Goal
 from jnn.data.examples import Encoding, Examples, Output, as_split, choose_task, members_data
 from jnn.data.inputs import as_jax_float
 from jnn.data.splits import Role, Roles, Split
-from jnn.data.targets import Task, Values
+from jnn.data.targets import Head, Task, Values
 from jnn.workflow.fit import Fit
 
 AUTO: Any = "auto"
@@ -35,11 +35,20 @@ class Job(NamedTuple):
     goal: Goal
     split: Split | None
     split_seed: int
+    fingerprint: int
+    error_scale: Float[np.ndarray, " outputs"]  # From each output's error to the user's units.
 
     @property
     def validates(self) -> bool:
         """Whether there are validation rows."""
         return self.validation[0] is not None
+
+    def check_patience(self, patience: int | None) -> None:
+        """Refuse a patience that would have nothing to watch."""
+        if patience is not None:
+            check_count("patience", patience)
+            if not self.validates:
+                raise ValueError("patience watches the validation error, but no rows are held out.")
 
     def result(
         self,
@@ -48,12 +57,13 @@ class Job(NamedTuple):
         records: dict[str, np.ndarray],
         validation_error: float | None,
         method: Any,
+        paused: Any = None,
     ) -> Fit:
         """Wrap up a fitted model, with a warning if fitting went wrong."""
         if status == Status.DIVERGED:
             warnings.warn(f"jnn: {status.message}.", RuntimeWarning, stacklevel=4)
         return Fit(
-            model=model,
+            network=model,
             status=status,
             encoding=self.encoding,
             records=records,
@@ -62,6 +72,8 @@ class Job(NamedTuple):
             method=method,
             split=self.split,
             split_seed=self.split_seed,
+            fingerprint=self.fingerprint,
+            paused=paused,
         )
 
 
@@ -84,15 +96,20 @@ def prepare(
     log_target: bool | None,
     start: Fit | None,
     progress: bool | None,
+    head: Callable[[np.ndarray], Head] | None = None,
+    absolute_errors: bool = False,
 ) -> Job:
-    """Check everything, before anything compiles. What is not given is taken from `start`."""
+    """Check everything, before anything compiles. What is not given is taken from `start`.
+
+    `head` describes a given network's outputs, for inputs shaped like its argument.
+    """
     check_choice("scale", scale, (AUTO, "standard", "range", True, False, None))
     check_choice("log_target", log_target, (True, False, None))
     check_choice("progress", progress, (True, False, None))
     scale = {True: "standard", False: None}.get(scale, scale)
     if members is not None:
         check_count("members", members, 1, 1000)
-    random = np.random.default_rng(_entropy(key))
+    random = generator(key)
     split_seed = int(random.integers(2**63))
     encoding = None
     if start is not None:
@@ -115,10 +132,14 @@ def prepare(
     roles = examples.roles(split, members, split_seed, task)
     if groups is not None and not (roles > Role.TRAINING).any():
         raise ValueError("groups decides which rows are held out, but none are. Leave it out.")
+    outputs = head(examples.specimen) if head else None
     if encoding is None:
         scale = "standard" if scale == AUTO else scale
-        encoding = examples.learn_encoding(roles, task, scale, bool(log_target))
+        encoding = examples.learn_encoding(roles, task, scale, bool(log_target), outputs)
     data = examples.encoded(encoding)
+    if start is not None and outputs is not None:
+        outputs.check(np.asarray(data.y)[roles[0] == Role.TRAINING])
+    error_scale = encoding.targets.error_scale ** (0.5 if absolute_errors else 1)
     held_out = members_data(data, roles, Role.VALIDATION)
     return Job(
         encoding=encoding,
@@ -127,28 +148,12 @@ def prepare(
         training=members_data(data, roles, Role.TRAINING),  # pyright: ignore[reportArgumentType]
         validation=held_out,
         seeds=random.integers(2**32, size=(len(roles), 2), dtype=np.uint32),
-        goal=_goal(goal, encoding, data, validates=held_out[0] is not None),
+        goal=_goal(goal, error_scale, encoding, data, validates=held_out[0] is not None),
         split=split if isinstance(split, Split) and split.is_drawn else None,
         split_seed=split_seed,
+        fingerprint=examples.fingerprint,
+        error_scale=error_scale,
     )
-
-
-def as_key(seed: UInt32[Any, " 2"]) -> jax.Array:
-    """A member's seed as a JAX key."""
-    return jax.random.wrap_key_data(seed, impl="threefry2x32")
-
-
-def _entropy(key: Any) -> list[int]:
-    if isinstance(key, Integral):
-        check_count("key", key, 0, 2**63 - 1)
-        return list(divmod(int(key), 2**32))  # The words of jax.random.key(key).
-    try:
-        words = np.asarray(jax.random.key_data(key))
-    except (TypeError, ValueError):
-        words = np.empty(())
-    if words.ndim != 1:
-        raise ValueError(f"key must be one jax.random.key(seed), or a whole number; got {key!r}.")
-    return [int(word) for word in words]
 
 
 def _check_start(
@@ -169,8 +174,9 @@ def _check_start(
             )
 
 
-def _goal(goal: float | None, encoding: Encoding, data: Data, validates: bool) -> Goal:
-    scale = encoding.targets.error_scale
+def _goal(
+    goal: float | None, scale: np.ndarray, encoding: Encoding, data: Data, validates: bool
+) -> Goal:
     if goal is not None:
         check_number("goal", goal)
         # Relative to the largest, so that huge and tiny units both survive float32.

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Array, Float, PyTree
@@ -16,12 +15,12 @@ BLOCKS = (1, 8, 64, 512, 4096)
 Flat = Float[np.ndarray, "steps columns"]
 
 
-@eqx.filter_jit
+@jax.jit
 def _batch(model: Any, x: Flat) -> Array:
     return model.batch(x)
 
 
-@eqx.filter_jit
+@jax.jit
 def _stream(model: Any, x: Array, lengths: Array, state: PyTree) -> tuple[Array, PyTree]:
     return model.stream(x, lengths, state)
 

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any, TypeVar
@@ -60,14 +60,19 @@ def each(kernel: Callable[..., T], *arguments: Collection[Any]) -> list[T]:
     """Map a compiled function over independent jobs. It releases the GIL, so threads suffice."""
     if len(arguments[0]) == 1:
         return [kernel(*(only for (only,) in arguments))]
+    return list(in_parallel(lambda *job: jax.block_until_ready(kernel(*job)), *arguments))
+
+
+def in_parallel(function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
+    """Like `map`, on all cores. Jobs not yet started are dropped if the caller stops reading."""
     # JAX keeps these two settings for each thread.
     x64, device = jax.config.read("jax_enable_x64"), jax.default_device.value  # pyright: ignore
 
     def run(*job: Any) -> T:
         with jax.enable_x64(x64), jax.default_device(device):
-            return jax.block_until_ready(kernel(*job))
+            return function(*job)
 
-    return list(_threads().map(run, *arguments))
+    return _threads().map(run, *arguments)
 
 
 class Pace:

@@ -1,0 +1,153 @@
+"""`jnn.train`: a network of fixed size on a user's data."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from jnn.core.settings import check_count, check_number
+from jnn.data.examples import Output
+from jnn.data.splits import Split
+from jnn.data.targets import Task
+from jnn.training import Plan
+from jnn.training.surface import LossName, split_weights
+from jnn.workflow.fit import Fit
+from jnn.workflow.job import AUTO, prepare
+from jnn.workflow.planning import as_network, head_of, make_plan, make_stopping, with_class_outputs
+from jnn.workflow.running import serial_blas
+from jnn.workflow.trainer import Paused, Records, Trainer
+
+DEFAULT_SPLIT = Split(0.15)
+
+
+def train(
+    model: Any,
+    x: Any,
+    y: Any,
+    *,
+    key: Any = 0,
+    solver: Any = None,
+    loss: LossName | None = None,
+    batch_size: int | None = None,
+    shuffle: bool | None = None,
+    epochs: int = 1000,
+    min_grad: float | None = None,
+    max_time: float | None = None,
+    patience: int | None = None,
+    show: int | None = None,
+    task: Task | None = None,
+    validation: Any = AUTO,
+    goal: float | None = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    mask: Any = None,
+    output: Output | None = None,
+    scale: Any = AUTO,
+    log_target: bool | None = None,
+    start: Fit | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Train a network of fixed size, and keep the weights of its best validation epoch.
+
+    The keywords from `task` on mean what they do in `jnn.grow`; here 0.15 of the rows validate by
+    default, or none with `jnn.optim.br()`. Ctrl-C returns the network so far.
+
+    Args:
+        model: A `jnn.MLP`, or any Equinox module that maps one row to its outputs.
+        x: (rows, inputs): an array, a list or a frame.
+        y: A value, a row of values or a label, for each row.
+        key: A JAX key or a whole number. It draws the split and the batches.
+        solver: One from `jnn.optim`, or any Optax optimiser. By default `lm` for small networks,
+            `scg` for larger ones, and `adam` on batches of 128 for large jobs.
+        loss: "mse", "sse", "mae" or "cross_entropy". By default MSE, or cross-entropy for classes.
+        batch_size: The rows for each update; 1 is incremental training. By default all.
+        shuffle: False takes the batches in the order of the rows.
+        epochs: The most passes over the rows, in this call.
+        min_grad: Stop once the gradient's norm, in scaled units, is below this.
+        max_time: Stop after about this many seconds, not counting compilation.
+        patience: Stop after this many epochs without a lower validation error; MATLAB's
+            `max_fail`. By default 6.
+        show: Print the errors to standard error every `show` epochs.
+        start: A `Fit` to train on from. Its weights replace those of `model`, and its scaling,
+            split, solver and solver's state carry over.
+    """
+    earlier = _plan_of(start, solver)
+    network = as_network(model) if start is None else _network_of(start, model)
+    if earlier is not None:
+        if solver is None:
+            solver, batch_size = earlier.solver, batch_size or earlier.batch_size
+        loss = loss or earlier.loss
+        shuffle = earlier.shuffle if shuffle is None and batch_size else shuffle
+    if max_time is not None:
+        check_number("max_time", max_time, strict=True)
+    if show is not None:
+        check_count("show", show)
+        if progress is not None:
+            raise ValueError("show and progress are two kinds of display. Pass only one.")
+    job = prepare(
+        x,
+        y,
+        key=key,
+        members=1,
+        default_members=1,
+        default_split=DEFAULT_SPLIT if getattr(solver, "stops_early", True) else Split(0.0),
+        task=task,
+        validation=validation,
+        goal=goal,
+        sample_weight=sample_weight,
+        groups=groups,
+        mask=mask,
+        output=output,
+        scale=scale,
+        log_target=log_target,
+        start=start,
+        progress=progress,
+        head=partial(head_of, network),
+        absolute_errors=loss == "mae",
+    )
+    network = with_class_outputs(network, job)
+    plan = make_plan(network, job, solver, loss, batch_size, True if shuffle is None else shuffle)
+    trainer = Trainer.of(job, plan, make_stopping(job, plan, epochs, min_grad, patience), max_time)
+    with serial_blas:
+        run = trainer.begin(network, start)
+        outcome = trainer.run(run, job.seeds[0], False if show else progress, show)
+    if start is not None and "epoch" in start.records:
+        outcome = outcome._replace(records=_joined(start.records, outcome.records))
+    error = outcome.kept("validation_error") if job.validates else None
+    return job.result(
+        outcome.network, outcome.status, outcome.records, error, plan, Paused.of(outcome.run)
+    )
+
+
+def _plan_of(start: Fit | None, solver: Any) -> Plan | None:
+    if start is None:
+        return None
+    if not isinstance(start, Fit) or start.paused is None:
+        raise ValueError("start must be a Fit from jnn.train, or the `best` of a sweep.")
+    if start.method is None and solver is None:
+        raise ValueError("The solver of start had unnamed parts and was not saved. Pass solver=.")
+    return start.method
+
+
+def _network_of(start: Fit, model: Any) -> Any:
+    def shapes(network: Any) -> list[tuple[int, ...]]:
+        return [leaf.shape for leaf in jax.tree.leaves(split_weights(network)[0])]
+
+    if model is not None and shapes(as_network(model)) != shapes(start.network):
+        raise ValueError("model differs in shape from the network of start. Pass start.model.")
+    return start.network
+
+
+def _joined(earlier: Records, later: Records) -> Records:
+    """One history. The epoch at the seam was measured twice, and solvers' columns may differ."""
+    before = earlier["epoch"] < later["epoch"][0]
+    earlier = earlier | {"kept": earlier["kept"] & ~later["kept"].any()}
+
+    def column(records: Records, name: str) -> np.ndarray:
+        return records.get(name, np.full(len(records["epoch"]), np.nan))
+
+    return {
+        name: np.concatenate([column(earlier, name)[before], column(later, name)])
+        for name in earlier | later
+    }
