@@ -6,42 +6,23 @@ from pathlib import Path
 import numpy as np
 
 import jnn
-from benchmarks.data import Problem, proben1, uci
-from benchmarks.measure import Row, rmse, timed
+from benchmarks.data import Problem, prechelt, proben1, uci
+from benchmarks.measure import Row, timed
 
 SEEDS = range(10)
-# Prechelt's linear model and his better MLP: percent wrong, or squared error percentage.
-PRECHELT = {
-    "cancer1": (2.93, 1.38),
-    "card1": (13.37, 13.64),
-    "diabetes1": (25.83, 24.10),
-    "heart1": (20.65, 19.72),
-    "horse1": (26.70, 26.65),
-    "flare1": (0.52, 0.54),
-    "hearta1": (4.47, 4.55),
-}
-
-
-def error_on_test_rows(fit: jnn.Fit, problem: Problem) -> float:
-    """Percent wrong, or 100 times the mean squared error: PROBEN1's measures."""
-    predicted = fit.predict(problem.x_test)
-    if fit.encoding.task == "classification":
-        return 100 * float(np.mean(predicted != problem.y_test))
-    return 100 * rmse(predicted, problem.y_test) ** 2
+NOISY = ("cancer1", "card1", "diabetes1", "heart1", "horse1", "flare1", "hearta1")
 
 
 def compared(task: str, problem: Problem, **settings: object) -> Iterator[Row]:
     """The default recipe and its pruned form, over the seeds."""
-    settings["task"] = "classification" if problem.y.dtype.kind == "i" else "regression"
+    settings["task"] = problem.task
     base = None
     for system, recipe in {"default()": None, "pruned()": jnn.cascade.pruned()}.items():
         runs = timed(
             lambda seed, r=recipe: jnn.grow(problem.x, problem.y, key=seed, recipe=r, **settings),
             SEEDS,
         )
-        error, weights = np.mean(
-            [(error_on_test_rows(f, problem), f.n_weights) for f in runs.results], 0
-        )
+        error, weights = np.mean([(problem.proben1_error(f), f.n_weights) for f in runs.results], 0)
         quality = f"error {error:.3g}, {weights:.0f} weights"
         if base is not None:
             quality += f" ({error / base[0] - 1:+.1%} and {weights / base[1] - 1:+.0%})"
@@ -51,9 +32,9 @@ def compared(task: str, problem: Problem, **settings: object) -> Iterator[Row]:
 
 def pruning(directory: Path | None) -> Iterator[Row]:
     """The default committee with and without pruning, on noisy real sets."""
-    for name, (linear, mlp) in PRECHELT.items():
+    for name in NOISY:
         yield from compared(name, proben1(directory, name)[0])
-        yield Row(name, "Prechelt 1994", f"error {linear} linear, {mlp} MLP")
+        yield prechelt(name)
     yield from compared("wine", uci(directory, "wine")[0])
 
 

@@ -26,7 +26,15 @@ def default(
     """The best recipe we know: the projected score, iRprop- and direct output fits."""
     check_count("pool", pool)
     return Recipe(
-        units=Units(activations, spread=0.3, whiten=True, decay=decay, siblings=siblings),
+        # A recurrent unit latches only once its feedback is above 1, so some start there.
+        units=Units(
+            activations,
+            spread=0.3,
+            whiten=True,
+            decay=decay,
+            siblings=siblings,
+            feedback_spread=3.0,
+        ),
         score=projected,
         search=Gradient(rprop(0.1), pool, epochs, patience=8, threshold=0.03),
         outputs=Direct(ridge),
@@ -106,7 +114,8 @@ def genetic(
 
     def search(size: int, climbers: int) -> Genetic | Polished:
         evolution = Genetic(size, generations, mutation)
-        return Polished(evolution, Gradient(rprop(), min(climbers, size))) if polish else evolution
+        climb = Gradient(rprop(), min(climbers, size))
+        return Polished(search=evolution, polish=climb) if polish else evolution
 
     direct = base.outputs if isinstance(base.outputs, Direct) else Direct()
     return base.replace(

@@ -1,6 +1,5 @@
 """What kind of unit a candidate is."""
 
-
 import equinox as eqx
 
 from jnn.core.activations import WHOLE_LAYER, Activation, as_activations, name_of

@@ -156,6 +156,13 @@ class Examples(NamedTuple):
             )
         return Encoding(inputs, targets, self.output, scale)
 
+    def continued(self, encoding: Encoding) -> Encoding:
+        """An earlier fit's encoding, for going on with these rows."""
+        if not isinstance(targets := encoding.targets, Values):
+            return encoding
+        numbers = Values.read(self.y, self.labelled.place, targets.log)[self.weight > 0]
+        return encoding._replace(targets=targets.having_seen(numbers))
+
     def encoded(self, encoding: Encoding) -> Data:
         """All the rows, scaled, as kernels take them."""
         if encoding.output != self.output:

@@ -57,6 +57,7 @@ class Values(NamedTuple):
     shape: tuple[int, ...]  # Of one row of y.
     scaler: Scaler
     log: bool
+    constant: Float[np.ndarray, " outputs"]  # The one value seen in training, or else NaN.
 
     @staticmethod
     def read(cells: Cells, place: Place, log: bool) -> Table:
@@ -80,9 +81,13 @@ class Values(NamedTuple):
         """Learn the scaling from the `training` rows."""
         numbers = Values.read(cells, place, log)[training]
         scaler = head and head.reachable(numbers, scale)
-        return Values(
-            cells.shape[1:], scaler or Scaler.learn(numbers, scale, weight[training]), log
-        )
+        scaler = scaler or Scaler.learn(numbers, scale, weight[training])
+        return Values(cells.shape[1:], scaler, log, numbers[0]).having_seen(numbers)
+
+    def having_seen(self, numbers: Table) -> "Values":
+        """An output stays constant only while every training row agrees."""
+        same = (numbers == self.constant).all(axis=0)
+        return self._replace(constant=np.where(same, self.constant, np.nan))
 
     @property
     def n_outputs(self) -> int:
@@ -108,7 +113,7 @@ class Values(NamedTuple):
 
     def decode(self, outputs: Float[np.ndarray, "rows outputs"]) -> Cells:
         """Predictions in the user's units, shaped as y was."""
-        numbers = self.scaler.invert(outputs)
+        numbers = np.where(np.isnan(self.constant), self.scaler.invert(outputs), self.constant)
         if self.log:
             numbers = np.exp(np.minimum(numbers, np.log(np.finfo(float).max) - 1))
         return numbers.reshape(len(outputs), *self.shape)

@@ -1,7 +1,7 @@
 """Update rules, solvers and searches."""
 
 from jnn.optim._descent import adam, gd, gdm, gdx
-from jnn.optim._lm import br, lm
+from jnn.optim._lm import LevenbergMarquardt, br, lm
 from jnn.optim._quickprop import quickprop
 from jnn.optim._rprop import rprop
 from jnn.optim._scg import scg
@@ -14,6 +14,7 @@ __all__ = [
     "Found",
     "Genetic",
     "Gradient",
+    "LevenbergMarquardt",
     "Point",
     "Polished",
     "Problem",

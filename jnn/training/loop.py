@@ -14,6 +14,7 @@ from jnn.core.registry import built_in
 from jnn.core.settings import Setting, check_choice, check_count
 from jnn.core.status import Status, first_reason
 from jnn.core.stopping import Goal
+from jnn.optim import LevenbergMarquardt
 from jnn.optim.first_order import FirstOrder, as_solver
 from jnn.optim.solver import Point, Scalar, Solver, Step
 from jnn.training.batches import epoch_in_batches
@@ -45,6 +46,8 @@ class Plan(eqx.Module):
         check_choice("shuffle", shuffle, (True, False))
         self.solver, self.loss, self.shuffle = as_solver(solver), loss, shuffle
         self.batch_size = batch_size
+        if loss == "mae" and isinstance(self.solver, LevenbergMarquardt):
+            raise ValueError('loss="mae" has no curvature for lm or br. Use jnn.optim.rprop().')
         if batch_size is None and not shuffle:
             raise ValueError("shuffle=False orders the batches, but there is no batch_size.")
         if batch_size is not None:

@@ -69,8 +69,6 @@ class LossSurface:
 
     def gauss_newton(self, weights: PyTree) -> Float[Array, "weights weights"]:
         """JᵀJ, summed over blocks of rows, so that the whole Jacobian never exists."""
-        if self.loss == "mae":
-            raise ValueError('loss="mae" has no curvature for lm or br. Use jnn.optim.rprop().')
         count, rows = len(ravel_pytree(weights)[0]), len(self.x)
         # Narrow blocks would spend their time adding up results.
         columns = max(JACOBIAN_CELLS // count, 512)

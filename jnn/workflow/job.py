@@ -137,6 +137,8 @@ def prepare(
         scale = "standard" if scale == AUTO else scale
         encoding = examples.learn_encoding(roles, task, scale, bool(log_target), outputs)
     data = examples.encoded(encoding)
+    if start is not None:
+        encoding = examples.continued(encoding)
     if start is not None and outputs is not None:
         outputs.check(np.asarray(data.y)[roles[0] == Role.TRAINING])
     error_scale = encoding.targets.error_scale ** (0.5 if absolute_errors else 1)

@@ -88,7 +88,7 @@ def make_plan(
     if solver is None:
         errors, weights = np.size(job.training[0].y), network.n_weights
         if batch_size is not None or stochastic or errors * weights > 2e8:
-            solver, batch_size = adam(3e-3), batch_size or 128
+            solver, batch_size = adam(3e-3), 128 if batch_size is None else batch_size
         elif loss == "mae":
             solver = rprop()
         else:
