@@ -59,7 +59,7 @@ def _torch_copy(network: jnn.MLP) -> Any:
 
 
 def lm_iteration(directory: Path | None) -> Iterator[Row]:
-    """One iteration on an 8-10-1 network. All start from the same weights, in float32."""
+    """One iteration on an 8-10-1 network. All start from the same weights."""
     (concrete,) = uci(directory, "concrete")
     for task, (x, y), epochs, seeds in (
         ("concrete", map(standardised, concrete[:2]), 100, 10),
@@ -67,7 +67,11 @@ def lm_iteration(directory: Path | None) -> Iterator[Row]:
     ):
         networks = [jnn.MLP((8, 10, 1), key=seed) for seed in range(seeds)]
         yield _jnn(task, x, y, networks, solver=jnn.optim.lm(), epochs=epochs)
-        for system, run in {"NumPy": _numpy_lm, "torch-levenberg-marquardt": _torch_lm}.items():
+        for system, run in {
+            "NumPy": partial(_numpy_lm, np.float64),
+            "NumPy, float32": partial(_numpy_lm, np.float32),
+            "torch-levenberg-marquardt": _torch_lm,
+        }.items():
             yield peer(task, system, partial(_peer_epochs, run, x, y, epochs, networks))
 
 
@@ -76,9 +80,9 @@ def _peer_epochs(run: Any, x: Array, y: Array, epochs: int, cases: list[Any]) ->
     return each_of(timed(partial(run, x, y, epochs), cases, compiles=False), epochs)
 
 
-def _numpy_lm(x: Array, y: Array, epochs: int, network: jnn.MLP) -> float:
+def _numpy_lm(dtype: type, x: Array, y: Array, epochs: int, network: jnn.MLP) -> float:
     """Vectorised, with the Jacobian written out by hand."""
-    x = np.c_[x, np.ones(len(x), x.dtype)]
+    x, y = np.c_[x, np.ones(len(x))].astype(dtype), y.astype(dtype)
     (first, second), (bias, offset) = network.weights, network.biases
     w, mu, split = (
         np.r_[np.c_[first, bias].ravel(), second[0], offset],
@@ -90,14 +94,14 @@ def _numpy_lm(x: Array, y: Array, epochs: int, network: jnn.MLP) -> float:
         hidden = np.tanh(x @ w[:split].reshape(-1, x.shape[1]).T)
         return hidden, hidden @ w[split:-1] + w[-1] - y
 
-    hidden, error = forward(w)
+    hidden, error = forward(w := w.astype(dtype))
     for _ in range(epochs):
         back = (1 - hidden * hidden) * w[split:-1]
         jacobian = np.c_[(back[:, :, None] * x[:, None, :]).reshape(len(x), -1), hidden, x[:, -1]]
         curvature, slope, identity = (
             jacobian.T @ jacobian,
             error @ jacobian,
-            np.eye(len(w), dtype="f"),
+            np.eye(len(w), dtype=dtype),
         )
         while mu < 1e10:
             try:

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupShuffleSplit
 import jnn
 from jnn import optim
 from jnn.data.scaling import Scaler
+from jnn.training.batches import _order
 from tests.helpers import assert_same, rmse
 
 NETWORK = jnn.MLP((3, 8, 1), key=0)
@@ -286,3 +287,13 @@ def test_bad_settings_are_refused_before_any_compile(table, settings, cause, com
     with pytest.raises(ValueError, match=cause):
         train(table, **settings)
     assert compiles == []
+
+
+@pytest.mark.parametrize("rows", [1, 2, 1000, 300_000])
+def test_a_shuffle_is_an_even_permutation_with_the_padding_last(rows):
+    used = np.arange(rows) % 7 != 3
+    order = np.asarray(_order(used, jax.random.key(0)))
+    assert_same(np.sort(order), np.arange(rows))
+    assert used[order[: used.sum()]].all()
+    rising = np.diff(order[: used.sum()]) > 0
+    assert rows < 1000 or abs(rising.mean() - 0.5) < 0.06

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
-from jaxtyping import Array, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
 
 from jnn.optim.solver import Point, Scalar, Solver, Step
 from jnn.training.surface import LossSurface
@@ -27,9 +27,8 @@ def epoch_in_batches(
     size = min(size, rows)
     used = (surface.weight > 0).reshape(rows, -1).any(axis=1)
     order_key, dropout_key = jax.random.split(key)
-    ranks = jax.random.bits(order_key, (rows,), jnp.uint32) >> 1 if shuffle else jnp.uint32(0)
     # Padding goes last, where no batch reaches it, or pads the last batch with rows of weight 0.
-    order = jnp.argsort(jnp.where(used, ranks, jnp.uint32(2**31)))
+    order = _order(used, order_key if shuffle else None)
     order = jnp.pad(order, (0, -rows % size), constant_values=rows).reshape(-1, size)
     mean_weight = surface.total_weight / jnp.sum(surface.weight > 0, dtype=surface.weight.dtype)
     stochastic = getattr(surface.rest, "stochastic", False)
@@ -55,3 +54,20 @@ def epoch_in_batches(
     start = (weights, state, jnp.zeros_like(mean_weight))
     weights, state, squares = lax.fori_loop(0, count, update, start)
     return Step(weights, state), jnp.sqrt(squares / count.astype(squares.dtype))
+
+
+def _order(used: Bool[Array, " rows"], key: PRNGKeyArray | None) -> Int[Array, " rows"]:
+    """The used rows, shuffled if there is a key, and then the others.
+
+    XLA sorts bare integers five times as fast as it does an argsort, so each integer holds a flag,
+    random bits and the place. Many rows leave few random bits, and take several passes.
+    """
+    place_bits = max(len(used) - 1, 1).bit_length()
+    order = places = jnp.arange(len(used), dtype=jnp.uint32)
+    for number in range(1 if key is None else -(-place_bits // (31 - place_bits))):
+        ranks = jnp.uint32(0)
+        if key is not None:
+            ranks = jax.random.bits(jax.random.fold_in(key, number), used.shape, jnp.uint32)
+        ranks = jnp.where(used[order], ranks >> place_bits + 1 << place_bits, jnp.uint32(2**31))
+        order = order[lax.sort(ranks | places, is_stable=False) & 2**place_bits - 1]
+    return order.astype(jnp.int32)

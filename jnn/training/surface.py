@@ -19,7 +19,7 @@ from jnn.training.backpropagation import jacobian
 LossName = Literal["mse", "sse", "mae", "cross_entropy"]
 LOSSES = {"mse": squared, "sse": squared, "mae": absolute, "cross_entropy": cross_entropy}
 
-JACOBIAN_CELLS = 2**17  # A block of the Jacobian this large stays in the processor's cache.
+JACOBIAN_CELLS = 2**19  # The size of a block of the Jacobian. Larger ones are no faster.
 
 
 def split_weights(network: Any) -> tuple[PyTree, PyTree]:
