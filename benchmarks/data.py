@@ -75,7 +75,7 @@ def proben1(directory: Path | None, name: str) -> tuple[Problem, int]:
     lines = located(directory, f"proben1/{name}.dt").read_text().splitlines()
     counts = {key: int(value) for key, value in (line.split("=") for line in lines[:7])}
     x, y = np.hsplit(np.loadtxt(lines[7:]), [counts["bool_in"] + counts["real_in"]])
-    y = y.argmax(axis=1) if counts["bool_out"] else y
+    y = y.argmax(axis=1) if counts["bool_out"] > 1 else y
     known = counts["training_examples"] + counts["validation_examples"]
     return Problem(x[:known], y[:known], x[known:], y[known:]), counts["training_examples"]
 
