@@ -27,3 +27,24 @@ def generator(key: Any) -> np.random.Generator:
 def as_key(seed: UInt32[Any, " 2"]) -> PRNGKeyArray:
     """Two random words as a JAX key."""
     return jax.random.wrap_key_data(seed, impl="threefry2x32")
+
+
+class Draws:
+    """Uniform numbers from -1 to 1: NumPy's, which need no compiling, unless the key is traced."""
+
+    def __init__(self, key: Any) -> None:
+        self._key = key
+        self._numpy = None if isinstance(key, jax.core.Tracer) else generator(key)  # pyright: ignore
+
+    def __call__(self, *shape: int) -> Any:
+        """An array of that shape."""
+        if self._numpy is not None:
+            return self._numpy.uniform(-1, 1, shape)
+        return jax.random.uniform(self.key(), shape, minval=-1)
+
+    def key(self) -> PRNGKeyArray:
+        """A new key, for a part that draws its own numbers."""
+        if self._numpy is not None:
+            return as_key(self._numpy.integers(2**32, size=2, dtype=np.uint32))
+        self._key, key = jax.random.split(self._key)
+        return key

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jnn.core.activations import ACTIVE_INPUTS, Activation, as_activation
-from jnn.core.keys import generator
+from jnn.core.keys import Draws
 from jnn.core.registry import built_in
 from jnn.core.settings import check_choice, check_count
 
@@ -73,7 +73,7 @@ class MLP(eqx.Module):
                 raise ValueError(f"{name} has {len(values)} entries, for {depth} layers.")
         self.activations, self.init, self.live = tuple(map(as_activation, activations)), init, None
 
-        draw, layers = _Draws(key), []
+        draw, layers = Draws(key), []
         for layer, (inputs, units) in enumerate(pairwise(sizes)):
             active = ACTIVE_INPUTS.get(self.activations[layer])
             spreads = active and init == "nguyen_widrow" and layer < depth - 1
@@ -174,26 +174,12 @@ def _resized(array: Any, shape: tuple[int, ...]) -> Any:
     return result
 
 
-class _Draws:
-    """Uniform numbers from -1 to 1: NumPy's, which need no compiling, unless the key is traced."""
-
-    def __init__(self, key: Any) -> None:
-        self._key = key
-        self._numpy = None if isinstance(key, jax.core.Tracer) else generator(key)  # pyright: ignore
-
-    def __call__(self, *shape: int) -> Any:
-        if self._numpy is not None:
-            return self._numpy.uniform(-1, 1, shape)
-        self._key, key = jax.random.split(self._key)
-        return jax.random.uniform(key, shape, minval=-1)
-
-
-def _glorot(draw: _Draws, units: int, inputs: int) -> tuple[Any, Any]:
+def _glorot(draw: Draws, units: int, inputs: int) -> tuple[Any, Any]:
     return draw(units, inputs) * math.sqrt(6 / (units + inputs)), np.zeros(units)
 
 
 def _nguyen_widrow(
-    draw: _Draws, units: int, inputs: int, low: float, high: float
+    draw: Draws, units: int, inputs: int, low: float, high: float
 ) -> tuple[Any, Any]:
     """Rows of norm 0.7 S^(1/R) and evenly spaced biases for tanh; others are stretched to match."""
     norm = 0.7 * units ** (1 / inputs) * (high - low) / 4
