@@ -17,8 +17,12 @@ if TYPE_CHECKING:
     from jnn.core.stopping import Goal as Goal
     from jnn.data.splits import Split as Split
     from jnn.nets.cascade import Cascade as Cascade
+    from jnn.nets.cells import Cell as Cell
     from jnn.nets.committee import Committee as Committee
+    from jnn.nets.dense import Dense as Dense
     from jnn.nets.mlp import MLP as MLP
+    from jnn.nets.pytorch import from_torch as from_torch
+    from jnn.nets.rnn import RNN as RNN
     from jnn.workflow.files import load as load
     from jnn.workflow.files import save as save
     from jnn.workflow.fit import Fit as Fit
@@ -34,16 +38,20 @@ if TYPE_CHECKING:
 _SUBPACKAGES = ("cascade", "datasets", "optim", "training")
 _HOMES = {
     "Cascade": "nets.cascade",
+    "Cell": "nets.cells",
     "Committee": "nets.committee",
     "Data": "core.data",
+    "Dense": "nets.dense",
     "Fit": "workflow.fit",
     "Goal": "core.stopping",
     "MLP": "nets.mlp",
+    "RNN": "nets.rnn",
     "Split": "data.splits",
     "Status": "core.status",
     "Sweep": "workflow.sweeping",
     "cross_validate": "workflow.judging",
     "evaluate": "workflow.judging",
+    "from_torch": "nets.pytorch",
     "grow": "workflow.growing",
     "learning_curve": "workflow.judging",
     "load": "workflow.files",

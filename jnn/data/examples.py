@@ -17,6 +17,7 @@ from jnn.data.padding import bucket, subsets
 from jnn.data.scaling import Scale, Scaler, Table
 from jnn.data.splits import Role, Roles, Split, splitter_roles
 from jnn.data.targets import Cells, Head, Labels, Task, Values, guess_task
+from jnn.data.tokens import Tokens
 
 Output = Literal["step", "sequence"]
 
@@ -25,7 +26,7 @@ Output = Literal["step", "sequence"]
 class Encoding(NamedTuple):
     """All that stands between the user's data and a network."""
 
-    inputs: Inputs
+    inputs: Inputs | Tokens
     targets: Values | Labels
     output: Output | None  # None for a table.
     scale: Scale
@@ -55,7 +56,7 @@ class Examples(NamedTuple):
         groups: Any = None,
         mask: Any = None,
         output: Output | None = None,
-        known: Inputs | None = None,
+        known: Inputs | Tokens | None = None,
     ) -> "Examples":
         """Check the shapes and the cells. With `known` inputs, x must have their columns."""
         check_choice("output", output, ("step", "sequence", None))
@@ -129,7 +130,13 @@ class Examples(NamedTuple):
         return np.unique(labels, axis=axis, return_inverse=True)[1].ravel()
 
     def learn_encoding(
-        self, roles: Roles, task: Task, scale: Scale, log_target: bool, head: Head | None
+        self,
+        roles: Roles,
+        task: Task,
+        scale: Scale,
+        log_target: bool,
+        head: Head | None,
+        tokens: Tokens | None = None,
     ) -> Encoding:
         """Learn the scaling from the rows that some member trains on, and from no others."""
         training = (roles == Role.TRAINING).any(axis=0)
@@ -137,7 +144,7 @@ class Examples(NamedTuple):
         weight = self.weight if self.output is None else _each_step(self.row_weight, self.layout)
         if self.output == "step":  # A step's own weight may be 0 while its inputs still count.
             weight = weight / _each_step(self.layout.lengths, self.layout)  # pyright: ignore
-        inputs = Inputs(self.names, Scaler.learn(self.x[steps], scale, weight[steps]))
+        inputs = tokens or Inputs(self.names, Scaler.learn(self.x[steps], scale, weight[steps]))
         place = self.labelled.place
         if task == "regression":
             rows = _each_step(training, self.labelled) & (self.weight > 0)
@@ -145,7 +152,8 @@ class Examples(NamedTuple):
         elif log_target:
             raise ValueError("log_target is for regression, and y holds classes.")
         else:
-            targets = Labels.learn(self.y, place)
+            targets = tokens and head and tokens.labels(self.y, head.outputs)
+            targets = targets or Labels.learn(self.y, place)
             if len(np.unique(self.y[self.weight > 0])) < 2:
                 raise ValueError("y has only one class among the rows with a weight above 0.")
             if head is not None and head.outputs == 2 and targets.n_outputs == 1:

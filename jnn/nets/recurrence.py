@@ -63,7 +63,7 @@ def _forward(reverse: bool, cell: Cell, x: Steps, mask: Mask, state: PyTree) -> 
 
     last, (before, products) = lax.scan(step, state, (x, mask), reverse=reverse)
     inner, end = output_of(before), output_of(last)[None]
-    outputs = jnp.concatenate([end, inner[:-1]] if reverse else [inner[1:], end])
+    outputs = jnp.concatenate([end, inner])[:-1] if reverse else jnp.concatenate([inner, end])[1:]
     return (outputs, last), (cell, x, mask, before, products)
 
 
@@ -73,8 +73,9 @@ def _backward(reverse: bool, saved: Any, cotangents: Any) -> tuple[Cell, Steps, 
     # XLA's CPU products are slow on a transposed operand, so transpose once, outside the loop.
     transposes = [jnp.split(d.weight.T, np.cumsum(d.sizes)[:-1], axis=1) for d in denses]
     # Peepholes and the like. Their gradients add up step by step.
-    others = eqx.filter(cell, lambda leaf: not _is_dense(leaf) and eqx.is_inexact_array(leaf),
-                        is_leaf=_is_dense)
+    others = eqx.filter(
+        cell, lambda leaf: not _is_dense(leaf) and eqx.is_inexact_array(leaf), is_leaf=_is_dense
+    )
     called: list[int] = []
 
     def replay(others: Any, x: Array, state: PyTree, products: list[Array]) -> tuple[Any, Any]:
@@ -84,10 +85,10 @@ def _backward(reverse: bool, saved: Any, cotangents: Any) -> tuple[Cell, Steps, 
         def product(number: int, _: Dense, *vectors: Array) -> Array:
             called.append(number)
             operands.append(jnp.concatenate([*vectors, jnp.ones(1, x.dtype)]))
-            terms = [jnp.einsum("i,oi", *pair) for pair in zip(vectors, transposes[number])]
+            terms = map(functools.partial(jnp.einsum, "i,oi"), vectors, transposes[number])
             return _known(products[len(called) - 1], sum(terms))
 
-        whole = eqx.combine(cell if others is None else others, cell, is_leaf=_is_dense)
+        whole = eqx.combine(others, cell, is_leaf=_is_dense)
         return _rewired(whole, product)(x, state)[0], operands
 
     rows = jax.vmap(replay, (None, 0, 0, 0))
@@ -115,7 +116,8 @@ def _backward(reverse: bool, saved: Any, cotangents: Any) -> tuple[Cell, Steps, 
     operands = rows(others, *flat[:3])[1]
     sums = [jnp.zeros((len(d.weight) + 1, len(d.bias)), d.bias.dtype) for d in denses]
     for number, operand, d_product in zip(called, operands, flat[3], strict=True):
-        sums[number] += lax.optimization_barrier(operand.T) @ d_product  # Its last row, from the ones, is the bias's.
+        # The barrier keeps the transpose out of the product. The last row is the bias's.
+        sums[number] += lax.optimization_barrier(operand.T) @ d_product
     d_denses = _each_dense(
         cell, lambda k, d: jax.tree.structure(d).unflatten([sums[k][:-1], sums[k][-1]]), None
     )

@@ -1,59 +1,130 @@
-"""An epoch of mini-batch updates."""
+"""An epoch of mini-batch updates, and measuring in the same batches."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
 from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
 
-from jnn.optim.solver import Point, Scalar, Solver, Step
-from jnn.training.surface import LossSurface
+from jnn.optim.solver import Point, Scalar, Step
+from jnn.training import lanes
+from jnn.training.plan import Plan
+from jnn.training.surface import Figures, LossSurface
+
+T = TypeVar("T")
+
+
+class Epoch(NamedTuple):
+    """Where an epoch of batches led, and what it saw on the way."""
+
+    step: Step
+    gradient_norm: Scalar  # The root mean square over the batches, before clipping.
+    figures: Figures
 
 
 def epoch_in_batches(
-    solver: Solver,
+    plan: Plan, surface: LossSurface, weights: PyTree, state: Any, key: PRNGKeyArray
+) -> Epoch:
+    """Pass once over the rows."""
+    order_key, dropout_key = jax.random.split(key)
+    if getattr(surface.rest, "stochastic", False):
+        surface = dataclasses.replace(surface, key=dropout_key)
+
+    def update(batch: LossSurface, carry: tuple[Any, ...]) -> tuple[Any, tuple[Figures, PyTree]]:
+        (loss, seen), gradient = jax.value_and_grad(batch.follow, has_aux=True)(carry[0])
+
+        def step(weights: PyTree, state: Any, squares: Scalar, count: Scalar) -> tuple[Any, ...]:
+            square, taken = optax.tree.vdot(gradient, gradient), gradient
+            if plan.clip is not None:
+                taken = optax.tree.scale(jnp.minimum(plan.clip * lax.rsqrt(square), 1), gradient)
+            weights, state, _ = plan.solver.step(batch, Point(weights, loss, taken), state)
+            return weights, state, squares + square, count + 1
+
+        if plan.truncate is None:
+            return step(*carry), seen
+        # Steps without a target only move the network's state on.
+        return lax.cond(batch.weight.any(), step, lambda *same: same, *carry), seen
+
+    order_key = order_key if plan.shuffle else None
+    zero = jnp.zeros_like(surface.total_weight)
+    (weights, state, squares, count), figures = _over_batches(
+        plan, surface, weights, order_key, update, (weights, state, zero, zero)
+    )
+    return Epoch(Step(weights, state), jnp.sqrt(squares / count), figures)
+
+
+def measure_in_batches(plan: Plan, surface: LossSurface, weights: PyTree) -> Figures:
+    """The figures of `surface.measure`, in memory that does not grow with the rows."""
+
+    def look(batch: LossSurface, _: None) -> tuple[None, tuple[Figures, PyTree]]:
+        return None, batch.follow(weights)[1]
+
+    return _over_batches(plan, surface, weights, None, look, None)[1]
+
+
+def _over_batches(
+    plan: Plan,
     surface: LossSurface,
     weights: PyTree,
-    state: Any,
-    size: int,
-    shuffle: bool,
-    key: PRNGKeyArray,
-) -> tuple[Step, Scalar]:
-    """Pass once over the rows; also return the root mean square of the batches' gradient norms."""
+    key: PRNGKeyArray | None,
+    visit: Callable[[LossSurface, T], tuple[T, tuple[Figures, PyTree]]],
+    carry: T,
+) -> tuple[T, Figures]:
+    """Take `carry` through each batch, or each window of its steps, and add up their figures."""
     rows = len(surface.x)
-    size = min(size, rows)
+    size = min(plan.batch_size or rows, rows)
     used = (surface.weight > 0).reshape(rows, -1).any(axis=1)
-    order_key, dropout_key = jax.random.split(key)
     # Padding goes last, where no batch reaches it, or pads the last batch with rows of weight 0.
-    order = _order(used, order_key if shuffle else None)
-    order = jnp.pad(order, (0, -rows % size), constant_values=rows).reshape(-1, size)
+    order = jnp.pad(_order(used, key), (0, -rows % size), constant_values=rows).reshape(-1, size)
     mean_weight = surface.total_weight / jnp.sum(surface.weight > 0, dtype=surface.weight.dtype)
-    stochastic = getattr(surface.rest, "stochastic", False)
 
-    def update(index: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        weights, state, squares = carry
-        taken = order[index]
-        weight = surface.weight.at[taken].get(mode="fill", fill_value=0)
-        batch = dataclasses.replace(
-            surface,
-            x=surface.x.at[taken].get(mode="clip"),
-            y=surface.y.at[taken].get(mode="clip"),
-            weight=weight,
-            # Not the batch's own sum, which would cancel the weight of a lone row.
-            total_weight=mean_weight * jnp.sum(weight > 0, dtype=weight.dtype),
-            key=jax.random.fold_in(dropout_key, index) if stochastic else None,
-        )
-        point = Point(weights, *jax.value_and_grad(batch)(weights))
-        weights, state, _ = solver.step(batch, point, state)
-        return weights, state, squares + optax.tree.vdot(point.gradient, point.gradient)
+    def one(part: LossSurface, carry: tuple[T, Figures]) -> tuple[tuple[T, Figures], PyTree]:
+        # Not the batch's own sum, which would cancel the weight of a lone row.
+        total = mean_weight * jnp.maximum(jnp.sum(part.weight > 0, dtype=mean_weight.dtype), 1)
+        own, (figures, memory) = visit(dataclasses.replace(part, total_weight=total), carry[0])
+        share = 1 if surface.loss == "sse" else total / surface.total_weight
+        errors, miss = carry[1]
+        return (
+            own,
+            Figures(errors + share * figures.errors, jnp.maximum(miss, figures.miss)),
+        ), memory
 
-    count = -(-used.sum() // size)
-    start = (weights, state, jnp.zeros_like(mean_weight))
-    weights, state, squares = lax.fori_loop(0, count, update, start)
-    return Step(weights, state), jnp.sqrt(squares / count.astype(squares.dtype))
+    def one_batch(index: Array, carry: tuple[T, Figures]) -> tuple[T, Figures]:
+        batch = _part(surface, order[index], 0, index)
+        if plan.truncate is None:
+            return one(batch, carry)[0]
+        window = min(plan.truncate, batch.x.shape[1])
+
+        def one_window(number: Array, carry: tuple[Any, PyTree]) -> tuple[Any, PyTree]:
+            part = _part(batch, number * window + jnp.arange(window), 1, number)
+            return one(dataclasses.replace(part, memory=carry[1]), carry[0])
+
+        memory = lanes.share(surface.axis, eqx.combine(weights, surface.rest).initial_state(size))
+        longest = jnp.sum(jnp.any(batch.real, axis=0))  # pyright: ignore[reportArgumentType]
+        return lax.fori_loop(0, -(-longest // window), one_window, (carry, memory))[0]
+
+    blank = Figures(jnp.zeros(surface.y.shape[-1], mean_weight.dtype), jnp.zeros_like(mean_weight))
+    carry, (errors, miss) = lax.fori_loop(0, -(-used.sum() // size), one_batch, (carry, blank))
+    return carry, Figures(errors, lanes.largest(surface.axis, miss))
+
+
+def _part(surface: LossSurface, taken: Int[Array, " _"], axis: int, number: Array) -> LossSurface:
+    """Some of the rows or steps, with a key of their own. Those out of range count for nothing."""
+    return dataclasses.replace(
+        surface,
+        x=jnp.take(surface.x, taken, axis, mode="clip"),
+        y=jnp.take(surface.y, taken, axis, mode="clip"),
+        weight=jnp.take(surface.weight, taken, axis, fill_value=0),
+        real=None
+        if surface.real is None
+        else jnp.take(surface.real, taken, axis, fill_value=False),
+        key=None if surface.key is None else jax.random.fold_in(surface.key, number),
+    )
 
 
 def _order(used: Bool[Array, " rows"], key: PRNGKeyArray | None) -> Int[Array, " rows"]:

@@ -9,54 +9,17 @@ import optax
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from jnn.core.data import Data, cleaned
-from jnn.core.registry import built_in
-from jnn.core.settings import Setting, check_choice, check_count
+from jnn.core.data import Data, cleaned, real_steps
+from jnn.core.settings import Setting
 from jnn.core.status import Status, first_reason
 from jnn.core.stopping import Goal
-from jnn.optim import LevenbergMarquardt
-from jnn.optim.first_order import FirstOrder, as_solver
-from jnn.optim.solver import Point, Scalar, Solver, Step
-from jnn.training.batches import epoch_in_batches
-from jnn.training.surface import LOSSES, LossName, LossSurface, split_weights
+from jnn.nets.rnn import RNN
+from jnn.optim.solver import Point, Scalar, Step
+from jnn.training.batches import epoch_in_batches, measure_in_batches
+from jnn.training.plan import Plan
+from jnn.training.surface import Figures, LossSurface, split_weights
 
 BLOW_UP = 1e8  # A loss this many times the least so far, or than 1, has diverged.
-
-
-@built_in("Plan")
-class Plan(eqx.Module):
-    """How to train: a solver or Optax optimiser, a loss, and the rows for each update.
-
-    `batch_size` None is all rows at once, and 1 is row by row.
-    """
-
-    solver: Solver
-    loss: LossName = eqx.field(static=True)
-    batch_size: int | None = eqx.field(static=True)
-    shuffle: bool = eqx.field(static=True)
-
-    def __init__(
-        self,
-        solver: Any,
-        loss: LossName = "mse",
-        batch_size: int | None = None,
-        shuffle: bool = True,
-    ) -> None:
-        check_choice("loss", loss, LOSSES)
-        check_choice("shuffle", shuffle, (True, False))
-        self.solver, self.loss, self.shuffle = as_solver(solver), loss, shuffle
-        self.batch_size = batch_size
-        if loss == "mae" and isinstance(self.solver, LevenbergMarquardt):
-            raise ValueError('loss="mae" has no curvature for lm or br. Use jnn.optim.rprop().')
-        if batch_size is None and not shuffle:
-            raise ValueError("shuffle=False orders the batches, but there is no batch_size.")
-        if batch_size is not None:
-            check_count("batch_size", batch_size)
-            if not isinstance(self.solver, FirstOrder):
-                raise ValueError(
-                    f"{type(self.solver).__name__} needs all rows at once. Leave out batch_size, "
-                    "or use gd, gdm, adam or an Optax optimiser."
-                )
 
 
 class Stopping(NamedTuple):
@@ -82,6 +45,9 @@ class Run(NamedTuple):
     best_error: Scalar
     best_epoch: Int[Array, ""]
     watches: Array  # Whether validation rows decide what is kept.
+    # For a recurrent network in batches: the figures of the batches that led to `weights`, NaN
+    # before any. They stand for the training error, as measuring it would add a third to an epoch.
+    seen: Figures | None
 
     @property
     def network(self) -> Any:
@@ -123,13 +89,28 @@ def begin(network: Any, plan: Plan) -> Run:
     dtype, zero = optax.tree.dtype(weights), jnp.int32(0)
     unknown, worst = jnp.full((), jnp.nan, dtype), jnp.full((), jnp.inf, dtype)
     running, state = jnp.int32(Status.RUNNING.code), plan.solver.init(weights)
-    return Run(weights, rest, state, zero, running, unknown, worst, weights, worst, zero, zero > 0)
+    seen = None
+    if isinstance(network, RNN) and plan.batch_size is not None:
+        seen = Figures(jnp.full(network.outputs, unknown), unknown)
+    best = (weights, worst, zero)
+    return Run(weights, rest, state, zero, running, unknown, worst, *best, zero > 0, seen)
 
 
-def surface_of(run: Run, plan: Plan, data: Data) -> LossSurface:
+def surface_of(run: Run, plan: Plan, data: Data, axis: str | None = None) -> LossSurface:
     """The loss on `data`, in the precision of the weights."""
     x, y, weight = (part.astype(run.best_error.dtype) for part in cleaned(data))
-    return LossSurface(run.rest, plan.loss, x, y, weight, weight.sum())
+    real = None
+    if isinstance(run.rest, RNN):
+        real = jnp.ones(weight.shape, bool)
+        real = real if data.lengths is None else real_steps(data.lengths, x.shape[1])
+    return LossSurface(run.rest, plan.loss, x, y, weight, weight.sum(), real=real, axis=axis)
+
+
+def measured(plan: Plan, surface: LossSurface, weights: PyTree) -> Figures:
+    """The figures of `weights` on all the rows."""
+    if isinstance(surface.rest, RNN) and plan.batch_size is not None:
+        return measure_in_batches(plan, surface, weights)
+    return surface.measure(weights)[1]
 
 
 def advance(
@@ -140,9 +121,16 @@ def advance(
     stopping: Stopping,
     count: Setting,
     room: int,
+    axis: str | None = None,
 ) -> tuple[Run, History]:
-    """Go on for up to `count` epochs, with `room` for their history. Pausing changes nothing."""
-    training, *others = (data and surface_of(run, plan, data) for data in sets)
+    """Go on for up to `count` epochs, with `room` for their history. Pausing changes nothing.
+
+    Under a `shard_map` that gives every device the same arguments, with `check_vma=False`, the
+    devices of `axis` share each batch of a recurrent network.
+    """
+    if axis is not None and run.seen is None:
+        raise ValueError("axis shares out the batches of a recurrent network, and there are none.")
+    training, *others = (data and surface_of(run, plan, data, axis) for data in sets)
     assert training is not None
     blank = jnp.full(room, jnp.nan, run.best_error.dtype)
     errors = jnp.full((room, 3, training.y.shape[-1]), jnp.nan, blank.dtype)
@@ -177,11 +165,20 @@ def _measure(
         (loss, (errors, miss)), gradient = measure(run.weights)
         norm = optax.tree.norm(gradient)
     else:
-        (loss, (errors, miss)), gradient = training.measure(run.weights), None
-        norm = run.gradient_norm
-    held_out = [s.measure(run.weights)[1][0] if s else jnp.nan * errors for s in others]
+        errors, miss = _training_figures(run, training, plan, stopping.goal)
+        loss, gradient, norm = errors.sum(), None, run.gradient_norm
+    held_out = [measured(plan, s, run.weights).errors if s else jnp.nan * errors for s in others]
     solved = stopping.goal.reached(errors, miss)
     return Point(run.weights, loss, gradient), jnp.stack([errors, *held_out]), norm, solved
+
+
+def _training_figures(run: Run, training: LossSurface, plan: Plan, goal: Goal) -> Figures:
+    if run.seen is None:
+        return measured(plan, training, run.weights)
+    seen = Figures(run.seen.errors[: training.y.shape[-1]], run.seen.miss)  # Tokens have one error.
+    # A goal has to hold for the weights themselves.
+    unsure = jnp.isnan(seen.miss) | goal.reached(*seen)
+    return lax.cond(unsure, lambda: measured(plan, training, run.weights), lambda: seen)
 
 
 def _judge(
@@ -216,10 +213,11 @@ def _move(run: Run, surface: LossSurface, point: Point, plan: Plan, key: PRNGKey
     if plan.batch_size is None:
         step, norm = plan.solver.step(surface, point, run.state), run.gradient_norm
     else:
-        key, size = jax.random.fold_in(key, run.epoch), plan.batch_size
-        step, norm = epoch_in_batches(
-            plan.solver, surface, run.weights, run.state, size, plan.shuffle, key
-        )
+        key = jax.random.fold_in(key, run.epoch)
+        step, norm, seen = epoch_in_batches(plan, surface, run.weights, run.state, key)
+        if run.seen is not None:
+            errors = jnp.broadcast_to(seen.errors, run.seen.errors.shape)
+            run = run._replace(seen=Figures(errors, seen.miss))
     return run._replace(
         weights=step.weights,
         state=step.state,

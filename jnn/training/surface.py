@@ -1,19 +1,21 @@
 """A network's loss on some rows, as a function of its weights."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from jnn.core.activations import softmax
 from jnn.core.losses import absolute, cross_entropy, reported, squared
 from jnn.nets.mlp import MLP
+from jnn.nets.rnn import RNN
 from jnn.optim.solver import Scalar
+from jnn.training import lanes
 from jnn.training.backpropagation import jacobian
 
 LossName = Literal["mse", "sse", "mae", "cross_entropy"]
@@ -27,6 +29,13 @@ def split_weights(network: Any) -> tuple[PyTree, PyTree]:
     return eqx.partition(network, eqx.is_inexact_array)
 
 
+class Figures(NamedTuple):
+    """Each output's part of the loss, and the worst miss of any output."""
+
+    errors: Float[Array, " outputs"]
+    miss: Scalar
+
+
 @dataclasses.dataclass(frozen=True)
 class LossSurface:
     """The `Surface` that solvers see. `rest` is the network without its weights."""
@@ -38,22 +47,43 @@ class LossSurface:
     weight: Float[Array, "rows *time"]
     total_weight: Scalar  # What a mean divides by.
     key: PRNGKeyArray | None = None  # For dropout.
+    real: Bool[Array, "rows time"] | None = None  # The steps that are not padding.
+    memory: PyTree = None  # A recurrent network's state before the first step, for this lane.
+    axis: str | None = None  # See `lanes`.
 
     def __call__(self, weights: PyTree) -> Scalar:
         """The loss."""
         return self.measure(weights)[0]
 
-    def measure(self, weights: PyTree) -> tuple[Scalar, tuple[Float[Array, " outputs"], Scalar]]:
-        """The loss; then each output's part of it, and the worst miss of any output."""
-        network, loss = eqx.combine(weights, self.rest), LOSSES[self.loss]
-        net, activation = network.net(self.x, self.key), network.output_activation
-        if net.shape != self.y.shape:
-            raise ValueError(f"The network gives {net.shape}, for targets {self.y.shape}.")
-        counts = self.weight[..., None] > 0
-        terms = jnp.where(counts, loss(net, self.y, activation), 0).reshape(-1, net.shape[-1])
-        sums = self.weight.ravel() @ terms
+    def measure(self, weights: PyTree) -> tuple[Scalar, Figures]:
+        """The loss, and its figures."""
+        loss, (figures, _) = self.follow(weights)
+        return loss, figures
+
+    def follow(self, weights: PyTree) -> tuple[Scalar, tuple[Figures, PyTree]]:
+        """The loss; then its figures, with this lane's miss, and the state after the last step."""
+        network, loss = eqx.combine(lanes.common(self.axis, weights), self.rest), LOSSES[self.loss]
+        x, y, weight, real = lanes.share(self.axis, (self.x, self.y, self.weight, self.real))
+        activation, memory = network.output_activation, None
+        if isinstance(network, RNN):
+            # A key for each row, so that the number of lanes does not change what is dropped.
+            keys = None if self.key is None else jax.random.split(self.key, len(self.x))
+            net, memory = network.net(x, real, self.memory, lanes.share(self.axis, keys), True)
+            y, weight = _targets(network, y, weight)
+        else:
+            net = network.net(x, self.key)
+        if net.shape == y.shape:
+            terms, miss = loss(net, y, activation), abs(activation(net) - y)
+        elif (loss, activation, y.shape) == (cross_entropy, softmax, (*net.shape[:-1], 1)):
+            terms = _token_loss(net, y.astype(jnp.int32))
+            miss = 1 - jnp.exp(-terms)
+        else:
+            raise ValueError(f"The network gives {net.shape}, for targets {y.shape}.")
+        counts = weight[..., None] > 0
+        sums = weight.ravel() @ jnp.where(counts, terms, 0).reshape(-1, y.shape[-1])
+        sums = lanes.total(self.axis, sums)
         errors = 2 * sums if self.loss == "sse" else reported(loss, sums) / self.total_weight
-        return errors.sum(), (errors, jnp.where(counts, abs(activation(net) - self.y), 0).max())
+        return errors.sum(), (Figures(errors, jnp.where(counts, miss, 0).max()), memory)
 
     @property
     def to_sum(self) -> Scalar:
@@ -75,7 +105,7 @@ class LossSurface:
         blocks = -(-rows * self.y[0].size // columns)
         size = -(-rows // min(blocks, rows))
 
-        def product(block: tuple[Array, Array]) -> Array:
+        def product(block: tuple[Any, ...]) -> Array:
             factor = self._jacobian(weights, *block)
             return jnp.matmul(factor, factor.T, precision="highest")
 
@@ -83,13 +113,16 @@ class LossSurface:
             padding = [(0, -rows % size)] + [(0, 0)] * (array.ndim - 1)
             return jnp.pad(array, padding).reshape(-1, size, *array.shape[1:])
 
+        whole = (self.x, self.weight, self.real)
         if size == rows:
-            return product((self.x, self.weight))
+            return product(whole)
         start = jnp.zeros((count, count), self.x.dtype)
-        parts = (blocked(self.x), blocked(self.weight))
+        parts = jax.tree.map(blocked, whole)
         return lax.scan(lambda total, block: (total + product(block), None), start, parts)[0]
 
-    def _jacobian(self, weights: PyTree, x: Array, weight: Array) -> Float[Array, "weights errors"]:
+    def _jacobian(
+        self, weights: PyTree, x: Array, weight: Array, real: Array | None
+    ) -> Float[Array, "weights errors"]:
         network = eqx.combine(weights, self.rest)
         if isinstance(network, MLP):  # From the layers' sensitivities: twice autodiff's speed.
             layers = network.forward(x.T)
@@ -98,14 +131,23 @@ class LossSurface:
             return parts.reshape(len(parts), -1)
 
         flat, unravel = ravel_pytree(weights)
+        differentiate = jax.jacrev
+        if isinstance(network, RNN):
+            _, weight = _targets(network, weight[..., None], weight)
+            # Going back once for each step of a long sequence would take quadratic time.
+            differentiate = (
+                jax.jacfwd if weight[0].size * network.outputs > len(flat) else jax.jacrev
+            )
 
-        def one_row(x: Array, weight: Array) -> Array:
+        def one_row(x: Array, weight: Array, real: Any) -> Array:
             def net(flat: Array) -> Array:
-                return eqx.combine(unravel(flat), self.rest).net(x[None]).reshape(weight.size, -1)
+                own = eqx.combine(unravel(flat), self.rest)
+                net = own.net(x[None], real[None])[0] if isinstance(own, RNN) else own.net(x[None])
+                return net.reshape(weight.size, -1)
 
-            return self._roots(network, net(flat), weight.ravel()) @ jax.jacrev(net)(flat)
+            return self._roots(network, net(flat), weight.ravel()) @ differentiate(net)(flat)
 
-        return jax.vmap(one_row)(x, weight).reshape(-1, len(flat)).T
+        return jax.vmap(one_row)(x, weight, real).reshape(-1, len(flat)).T
 
     def _roots(
         self, network: Any, net: Float[Array, "rows outputs"], weight: Float[Array, " rows"]
@@ -122,3 +164,15 @@ class LossSurface:
             return identity * jnp.sqrt(p * (1 - p))[None, :]
 
         return jax.vmap(root)(net) * jnp.sqrt(weight)[:, None, None]
+
+
+def _targets(network: RNN, y: Array, weight: Array) -> tuple[Array, Array]:
+    """Targets and weights for each of the outputs: a sequence's one target is at its last step."""
+    if network.output == "step":
+        return y, weight
+    return jnp.where(weight[..., None] > 0, y, 0).sum(axis=1), weight.sum(axis=1)
+
+
+def _token_loss(net: Float[Array, "... tokens"], token: Array) -> Float[Array, "... 1"]:
+    """Cross-entropy for a target that is one class's number."""
+    return jax.nn.logsumexp(net, -1, keepdims=True) - jnp.take_along_axis(net, token, -1)

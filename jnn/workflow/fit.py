@@ -13,11 +13,12 @@ from jnn.data.examples import Encoding
 from jnn.data.layout import Layout
 from jnn.data.splits import Roles, Split
 from jnn.data.targets import Labels
+from jnn.data.tokens import TokenLabels
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 from jnn.nets.foreign import Foreign
 from jnn.nets.wiring import connections, used_inputs
-from jnn.workflow.predicting import Flat, sequence_outputs, table_outputs
+from jnn.workflow.predicting import Flat, likeliest, sequence_outputs, table_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,7 +116,7 @@ class Fit(Saveable):
 
         Masked steps get the training mean, or the first class.
         """
-        outputs, layout, _ = self.outputs(x, mask)
+        outputs, layout, _ = self._deciding().outputs(x, mask)
         return self._restored(self.encoding.targets.decode, outputs, layout)
 
     def predict_proba(self, x: Any, *, mask: Any = None) -> Any:
@@ -131,7 +132,7 @@ class Fit(Saveable):
         if self.encoding.output is None or isinstance(self.network, Foreign):
             raise ValueError("stream is for jnn's own networks on sequences. Use predict.")
         convert = self._labels().probabilities if proba else self.encoding.targets.decode
-        outputs, layout, state = self.outputs(x, mask, state)
+        outputs, layout, state = (self if proba else self._deciding()).outputs(x, mask, state)
         return self._restored(convert, outputs, layout), state
 
     def alone(self, member: int) -> "Fit":
@@ -151,6 +152,12 @@ class Fit(Saveable):
         if not isinstance(self.members[0], Cascade):
             raise ValueError("Only a fit from jnn.grow has a cascade's connections.")
         return self.members
+
+    def _deciding(self) -> "Fit":
+        """For tokens, a fit that picks the likeliest at once, and keeps no probabilities."""
+        if not isinstance(self.encoding.targets, TokenLabels):
+            return self
+        return dataclasses.replace(self, network=self.network.replace(output_activation=likeliest))
 
     def _labels(self) -> Labels:
         if not isinstance(self.encoding.targets, Labels):
@@ -174,13 +181,14 @@ class Fit(Saveable):
         outputs, state = sequence_outputs(self.network, scaled, layout, state)
         if self.encoding.output == "sequence":
             ends = np.where(layout.lengths > 0, layout.lengths.cumsum(), 0)
-            return np.concatenate([self._blank(), outputs])[ends], Layout(layout.rows), state
+            return np.concatenate([_blank(outputs), outputs])[ends], Layout(layout.rows), state
         return outputs, layout, state
-
-    def _blank(self) -> Float[np.ndarray, "1 outputs"]:
-        return np.zeros((1, self.encoding.targets.n_outputs), np.float32)
 
     def _restored(self, convert: Any, outputs: Flat, layout: Layout) -> Any:
         if layout.mask is None:
             return convert(outputs)
-        return layout.restore(convert(outputs), convert(self._blank())[0])
+        return layout.restore(convert(outputs), convert(_blank(outputs))[0])
+
+
+def _blank(outputs: Flat) -> Float[np.ndarray, "1 outputs"]:
+    return np.zeros((1, outputs.shape[1]), np.float32)

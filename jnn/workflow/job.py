@@ -16,6 +16,7 @@ from jnn.data.examples import Encoding, Examples, Output, as_split, choose_task,
 from jnn.data.inputs import as_jax_float
 from jnn.data.splits import Role, Roles, Split
 from jnn.data.targets import Head, Task, Values
+from jnn.data.tokens import Tokens
 from jnn.workflow.fit import Fit
 
 AUTO: Any = "auto"
@@ -98,6 +99,7 @@ def prepare(
     progress: bool | None,
     head: Callable[[np.ndarray], Head] | None = None,
     absolute_errors: bool = False,
+    tokens: Tokens | None = None,
 ) -> Job:
     """Check everything, before anything compiles. What is not given is taken from `start`.
 
@@ -119,7 +121,7 @@ def prepare(
         default_split = start.split or default_split
 
     examples = Examples.read(
-        x, y, sample_weight, groups, mask, output, encoding and encoding.inputs
+        x, y, sample_weight, groups, mask, output, encoding.inputs if encoding else tokens
     )
     task = choose_task(task, examples)
     split = (
@@ -135,11 +137,11 @@ def prepare(
     outputs = head(examples.specimen) if head else None
     if encoding is None:
         scale = "standard" if scale == AUTO else scale
-        encoding = examples.learn_encoding(roles, task, scale, bool(log_target), outputs)
+        encoding = examples.learn_encoding(roles, task, scale, bool(log_target), outputs, tokens)
     data = examples.encoded(encoding)
     if start is not None:
         encoding = examples.continued(encoding)
-    if start is not None and outputs is not None:
+    if start is not None and outputs is not None and task == "regression":
         outputs.check(np.asarray(data.y)[roles[0] == Role.TRAINING])
     error_scale = encoding.targets.error_scale ** (0.5 if absolute_errors else 1)
     held_out = members_data(data, roles, Role.VALIDATION)

@@ -11,6 +11,7 @@ from jnn.core.settings import check_count, check_number
 from jnn.data.targets import Head, Labels
 from jnn.nets.foreign import Foreign
 from jnn.nets.mlp import MLP
+from jnn.nets.rnn import RNN
 from jnn.optim import adam, lm, rprop, scg
 from jnn.optim.first_order import FirstOrder
 from jnn.training import Plan, Stopping
@@ -18,14 +19,14 @@ from jnn.training.surface import LossName
 from jnn.workflow.job import Job
 
 
-def as_network(model: Any) -> MLP | Foreign:
+def as_network(model: Any) -> MLP | RNN | Foreign:
     """`model` with the interface that the training loop needs."""
     if not (isinstance(model, eqx.Module) and callable(getattr(model, "module", model))):
         raise ValueError(
             "The first argument must be a network, such as jnn.MLP((8, 10, 1), key=0) or any "
             f"Equinox module; got a {type(model).__name__}."
         )
-    network = model if isinstance(model, MLP | Foreign) else Foreign(model)
+    network = model if isinstance(model, MLP | RNN | Foreign) else Foreign(model)
     if not network.n_weights:
         raise ValueError("The network has no weights to train.")
     for activation in WITHOUT_GRADIENT.intersection(getattr(network, "activations", ())):
@@ -33,7 +34,7 @@ def as_network(model: Any) -> MLP | Foreign:
     return network
 
 
-def head_of(network: MLP | Foreign, x: np.ndarray) -> Head:
+def head_of(network: MLP | RNN | Foreign, x: np.ndarray) -> Head:
     """How many outputs the network has for rows shaped like `x`, and their range."""
     if isinstance(network, MLP):
         if x.ndim == 3:
@@ -43,6 +44,12 @@ def head_of(network: MLP | Foreign, x: np.ndarray) -> Head:
                 f"The network takes {network.sizes[0]} inputs, but x has {x.shape[1]}."
             )
         outputs = network.sizes[-1]
+    elif isinstance(network, RNN):
+        if x.ndim == 2:
+            raise ValueError("An RNN takes x as (sequences, time, inputs), but x is a table.")
+        if network.vocabulary is None and x.shape[2] != network.inputs:
+            raise ValueError(f"The network takes {network.inputs} inputs, but x has {x.shape[2]}.")
+        outputs = network.outputs
     else:
         try:
             outputs = jax.eval_shape(Foreign.net, network, x).shape[-1]
@@ -68,6 +75,8 @@ def with_class_outputs(network: Any, job: Job) -> Any:
         )
     if isinstance(network, MLP):
         return network.replace(activations=(*network.activations[:-1], wanted))
+    if isinstance(network, RNN):
+        return network.replace(output_activation=wanted)
     return Foreign(network.module, wanted)
 
 
@@ -78,6 +87,8 @@ def make_plan(
     loss: LossName | None,
     batch_size: int | None,
     shuffle: bool,
+    clip: float | None = None,
+    truncate: int | None = None,
 ) -> Plan:
     """The plan, with a loss that suits the task and a solver that suits the size."""
     classes = job.encoding.task == "classification"
@@ -93,12 +104,13 @@ def make_plan(
             solver = rprop()
         else:
             solver = lm() if weights <= 1000 and errors * weights**2 <= 5e9 else scg()
-    plan = Plan(solver, loss, batch_size, shuffle)
-    if stochastic and batch_size is None:
-        if not isinstance(plan.solver, FirstOrder):
+    if batch_size is None and (stochastic or clip is not None or truncate is not None):
+        if not isinstance(Plan(solver, loss, None, shuffle).solver, FirstOrder):
+            if not stochastic:
+                raise ValueError("clip and truncate are for gd, gdm, adam and Optax optimisers.")
             raise ValueError("Dropout makes the loss random, which only Optax optimisers can take.")
-        plan = Plan(solver, loss, rows)
-    return plan
+        batch_size = rows
+    return Plan(solver, loss, batch_size, shuffle, clip, truncate)
 
 
 def make_stopping(

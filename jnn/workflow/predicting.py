@@ -25,6 +25,11 @@ def _stream(model: Any, x: Array, lengths: Array, state: PyTree) -> tuple[Array,
     return model.stream(x, lengths, state)
 
 
+def likeliest(net: Float[Array, "... classes"]) -> Float[Array, "... 1"]:
+    """The number of the class with the largest net input."""
+    return net.argmax(axis=-1, keepdims=True).astype(net.dtype)
+
+
 def table_outputs(model: Any, x: Flat) -> Flat:
     """The outputs for each row."""
     block = _block(len(x), BLOCKS[-1])
@@ -37,7 +42,8 @@ def sequence_outputs(model: Any, x: Flat, layout: Layout, state: PyTree) -> tupl
     """The outputs for each real step, and the state after each sequence."""
     lengths = np.asarray(layout.lengths)
     time = 1 << (int(lengths.max(initial=1)) - 1).bit_length()
-    block = _block(layout.rows, max(16 * BLOCKS[-1] // time, 1))
+    steps = min(16 * BLOCKS[-1], 2**24 // getattr(model, "outputs", 1))
+    block = _block(layout.rows, max(steps // time, 1))
     arguments = (layout.packed(x, time), lengths, jax.tree.map(np.asarray, state))
     blocks = [
         _stream(model, *jax.tree.map(lambda a, s=start: padded(a[s : s + block], block), arguments))

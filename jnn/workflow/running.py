@@ -19,10 +19,14 @@ CHUNK_SECONDS = 0.25  # The longest that Ctrl-C and the progress bar should wait
 QUIET_SECONDS = 1.0
 
 
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(cores, "jnn")
+    return ThreadPoolExecutor(core_count(), "jnn")
 
 
 class _SerialBlas:

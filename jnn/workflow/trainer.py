@@ -16,7 +16,8 @@ from jnn.core.status import Status
 from jnn.data.examples import members_data
 from jnn.data.splits import Role
 from jnn.training import History, Plan, Run, Stopping, advance, begin
-from jnn.training.loop import surface_of
+from jnn.training.loop import measured, surface_of
+from jnn.workflow.cpu import Kernel, recurrent_kernel
 from jnn.workflow.job import Job
 from jnn.workflow.running import Pace
 
@@ -30,16 +31,24 @@ _RESUMABLE = (Status.EPOCHS, Status.TIME, Status.INTERRUPTED, Status.GOAL)
 _begin = jax.jit(begin)
 
 
-@jax.jit
-def _advance(
-    run: Run, sets: Any, plan: Plan, seed: UInt32[Array, " 2"], stopping: Stopping, count: int
+def _chunk(
+    run: Run,
+    sets: Any,
+    plan: Plan,
+    seed: UInt32[Array, " 2"],
+    stopping: Stopping,
+    count: int,
+    axis: str | None = None,
 ) -> tuple[Run, History]:
-    return advance(run, sets, plan, as_key(seed), stopping, count, ROOM)
+    return advance(run, sets, plan, as_key(seed), stopping, count, ROOM, axis)
+
+
+_advance = jax.jit(_chunk)
 
 
 @jax.jit
 def _best_error(run: Run, plan: Plan, data: Data) -> Array:
-    return surface_of(run, plan, data)(run.best_weights)
+    return measured(plan, surface_of(run, plan, data), run.best_weights).errors.sum()
 
 
 @built_in("Paused")
@@ -105,6 +114,7 @@ class Trainer(NamedTuple):
             epoch = np.int32(start.records["epoch"][-1])
             return run._replace(epoch=epoch, best_epoch=epoch)
         # The rows may be new, so the error to beat is measured again.
+        resumed = resumed._replace(seen=run.seen)
         watches = self.job.validates and self.stopping.patience is not None
         error = _best_error(resumed, self.plan, self.sets[watches])
         same = np.isclose(error, resumed.best_error, rtol=1e-4, atol=0)
@@ -118,11 +128,13 @@ class Trainer(NamedTuple):
         stopping = self.stopping._replace(epochs=min(first + total, 2**31 - 1))
         chunks: list[tuple[Run, Records]] = []
         status, deadline = Status.RUNNING, None
+        kernel = recurrent_kernel(_chunk, run, self.plan, self.sets[0]) or Kernel(_advance)
+        run, sets = kernel.place((run, self.sets))
         try:
             with Pace(progress, "epoch", total + 1, self._first_chunk(run)) as pace:
                 while status == Status.RUNNING:
                     count = min(pace.chunk, ROOM)
-                    run, history = _advance(run, self.sets, self.plan, seed, stopping, count)
+                    run, history = kernel.call(run, sets, self.plan, seed, stopping, count)
                     status, records = Status.of(run.status), self._records(history)
                     chunks[-1:] = [(None, part) for _, part in chunks[-1:]] + [(run, records)]  # pyright: ignore
                     pace.report(

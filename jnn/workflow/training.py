@@ -10,11 +10,13 @@ from jnn.core.settings import check_count, check_number
 from jnn.data.examples import Output
 from jnn.data.splits import Split
 from jnn.data.targets import Task
+from jnn.nets.rnn import RNN
 from jnn.training import Plan
 from jnn.training.surface import LossName, split_weights
 from jnn.workflow.fit import Fit
 from jnn.workflow.job import AUTO, prepare
 from jnn.workflow.planning import as_network, head_of, make_plan, make_stopping, with_class_outputs
+from jnn.workflow.recurrent import keywords_for, recurrent_plan, updates_patience
 from jnn.workflow.running import serial_blas
 from jnn.workflow.trainer import Paused, Records, Trainer
 
@@ -31,6 +33,8 @@ def train(
     loss: LossName | None = None,
     batch_size: int | None = None,
     shuffle: bool | None = None,
+    clip: Any = AUTO,
+    truncate: Any = AUTO,
     epochs: int = 1000,
     min_grad: float | None = None,
     max_time: float | None = None,
@@ -54,20 +58,24 @@ def train(
     default, or none with `jnn.optim.br()`. Ctrl-C returns the network so far.
 
     Args:
-        model: A `jnn.MLP`, or any Equinox module that maps one row to its outputs.
-        x: (rows, inputs): an array, a list or a frame.
-        y: A value, a row of values or a label, for each row.
+        model: A `jnn.MLP`, a `jnn.RNN`, or any Equinox module that maps one row to its outputs.
+        x: (rows, inputs), or (sequences, time, inputs): an array, a list or a frame.
+        y: A value, a row of values or a label, for each row or step.
         key: A JAX key or a whole number. It draws the split and the batches.
         solver: One from `jnn.optim`, or any Optax optimiser. By default `lm` for small networks,
-            `scg` for larger ones, and `adam` on batches of 128 for large jobs.
+            `scg` for larger ones, and `adam` on batches of 128 for large jobs. An RNN gets
+            `adam` on batches of 32.
         loss: "mse", "sse", "mae" or "cross_entropy". By default MSE, or cross-entropy for classes.
         batch_size: The rows for each update; 1 is incremental training. By default all.
         shuffle: False takes the batches in the order of the rows.
+        clip: The largest norm of a batch's gradient, or None. By default 1 for an RNN in batches.
+        truncate: Update an RNN after every so many steps, and cut its gradient there; or None. By
+            default 128, for batches of over 512 steps that have a target at each and run one way.
         epochs: The most passes over the rows, in this call.
         min_grad: Stop once the gradient's norm, in scaled units, is below this.
         max_time: Stop after about this many seconds, not counting compilation.
         patience: Stop after this many epochs without a lower validation error; MATLAB's
-            `max_fail`. By default 6.
+            `max_fail`. By default 6, or for an RNN in batches as many as make 500 updates.
         show: Print the errors to standard error every `show` epochs.
         start: A `Fit` to train on from. Its weights replace those of `model`, and its scaling,
             split, solver and solver's state carry over.
@@ -77,6 +85,8 @@ def train(
     if earlier is not None:
         if solver is None:
             solver, batch_size = earlier.solver, batch_size or earlier.batch_size
+            clip = earlier.clip if clip == AUTO else clip
+            truncate = earlier.truncate if truncate == AUTO else truncate
         loss = loss or earlier.loss
         shuffle = earlier.shuffle if shuffle is None and batch_size else shuffle
     if max_time is not None:
@@ -85,6 +95,9 @@ def train(
         check_count("show", show)
         if progress is not None:
             raise ValueError("show and progress are two kinds of display. Pass only one.")
+    tokens = None
+    if isinstance(network, RNN):
+        network, tokens, task, output = keywords_for(network, task, output, scale)
     job = prepare(
         x,
         y,
@@ -105,9 +118,17 @@ def train(
         progress=progress,
         head=partial(head_of, network),
         absolute_errors=loss == "mae",
+        tokens=tokens,
     )
     network = with_class_outputs(network, job)
-    plan = make_plan(network, job, solver, loss, batch_size, True if shuffle is None else shuffle)
+    settings = (solver, loss, batch_size, True if shuffle is None else shuffle)
+    if isinstance(network, RNN):
+        plan = recurrent_plan(network, job, *settings, clip, truncate)
+        patience = updates_patience(job, plan) if patience is None else patience
+    elif truncate not in (AUTO, None):
+        raise ValueError("truncate cuts the sequences of a jnn.RNN, and this is not one.")
+    else:
+        plan = make_plan(network, job, *settings, None if clip == AUTO else clip)
     trainer = Trainer.of(job, plan, make_stopping(job, plan, epochs, min_grad, patience), max_time)
     with serial_blas:
         run = trainer.begin(network, start)
