@@ -190,7 +190,8 @@ class Examples(NamedTuple):
             last = np.zeros(len(x), weight.dtype)
             last[lengths.cumsum()[lengths > 0] - 1] = 1
             y, weight = _each_step(y, self.layout), _each_step(weight, self.layout) * last
-        time = bucket(int(lengths.max()), 4)
+        longest = int(lengths.max())  # Where all are as long, the next ones will be too.
+        time = longest if lengths.min() == longest else bucket(longest, 4)
         x, y, weight = (self.layout.packed(flat, time) for flat in (x, y, weight))
         return Data(x, y, weight, lengths)
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import lax
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from jnn.optim.solver import Point, Scalar, Step
 from jnn.training import lanes
@@ -25,6 +26,7 @@ class Epoch(NamedTuple):
     step: Step
     gradient_norm: Scalar  # The root mean square over the batches, before clipping.
     figures: Figures
+    first: Float[Array, " outputs"]  # The errors before the epoch, as its first batch had them.
 
 
 def epoch_in_batches(
@@ -38,24 +40,27 @@ def epoch_in_batches(
     def update(batch: LossSurface, carry: tuple[Any, ...]) -> tuple[Any, tuple[Figures, PyTree]]:
         (loss, seen), gradient = jax.value_and_grad(batch.follow, has_aux=True)(carry[0])
 
-        def step(weights: PyTree, state: Any, squares: Scalar, count: Scalar) -> tuple[Any, ...]:
+        def step(weights: PyTree, state: Any, squares: Scalar, count: Scalar, first: Array) -> Any:
             square, taken = optax.tree.vdot(gradient, gradient), gradient
             if plan.clip is not None:
                 taken = optax.tree.scale(jnp.minimum(plan.clip * lax.rsqrt(square), 1), gradient)
             weights, state, _ = plan.solver.step(batch, Point(weights, loss, taken), state)
-            return weights, state, squares + square, count + 1
+            whole = surface.total_weight / batch.total_weight if plan.loss == "sse" else 1
+            first = jnp.where(count == 0, whole * seen[0].errors, first)
+            return weights, state, squares + square, count + 1, first
 
         if plan.truncate is None:
             return step(*carry), seen
         # Steps without a target only move the network's state on.
         return lax.cond(batch.weight.any(), step, lambda *same: same, *carry), seen
 
-    order_key = order_key if plan.shuffle else None
-    zero = jnp.zeros_like(surface.total_weight)
-    (weights, state, squares, count), figures = _over_batches(
-        plan, surface, weights, order_key, update, (weights, state, zero, zero)
+    # Padding goes last, where no batch reaches it, or pads the last batch with rows of weight 0.
+    order = _order(_used(surface), order_key if plan.shuffle else None)
+    errors, zero = _blank(surface)
+    (weights, state, squares, count, first), figures = _over_batches(
+        plan, surface, weights, order, update, (weights, state, zero, zero, errors)
     )
-    return Epoch(Step(weights, state), jnp.sqrt(squares / count), figures)
+    return Epoch(Step(weights, state), jnp.sqrt(squares / count), figures, first)
 
 
 def measure_in_batches(plan: Plan, surface: LossSurface, weights: PyTree) -> Figures:
@@ -64,23 +69,22 @@ def measure_in_batches(plan: Plan, surface: LossSurface, weights: PyTree) -> Fig
     def look(batch: LossSurface, _: None) -> tuple[None, tuple[Figures, PyTree]]:
         return None, batch.follow(weights)[1]
 
-    return _over_batches(plan, surface, weights, None, look, None)[1]
+    return _over_batches(plan, surface, weights, jnp.arange(len(surface.x)), look, None)[1]
 
 
 def _over_batches(
     plan: Plan,
     surface: LossSurface,
     weights: PyTree,
-    key: PRNGKeyArray | None,
+    order: Int[Array, " rows"],
     visit: Callable[[LossSurface, T], tuple[T, tuple[Figures, PyTree]]],
     carry: T,
 ) -> tuple[T, Figures]:
     """Take `carry` through each batch, or each window of its steps, and add up their figures."""
     rows = len(surface.x)
     size = min(plan.batch_size or rows, rows)
-    used = (surface.weight > 0).reshape(rows, -1).any(axis=1)
-    # Padding goes last, where no batch reaches it, or pads the last batch with rows of weight 0.
-    order = jnp.pad(_order(used, key), (0, -rows % size), constant_values=rows).reshape(-1, size)
+    batches = jnp.max(jnp.where(_used(surface)[order], np.arange(rows) // size + 1, 0))
+    order = jnp.pad(order, (0, -rows % size), constant_values=rows).reshape(-1, size)
     mean_weight = surface.total_weight / jnp.sum(surface.weight > 0, dtype=surface.weight.dtype)
 
     def one(part: LossSurface, carry: tuple[T, Figures]) -> tuple[tuple[T, Figures], PyTree]:
@@ -88,11 +92,8 @@ def _over_batches(
         total = mean_weight * jnp.maximum(jnp.sum(part.weight > 0, dtype=mean_weight.dtype), 1)
         own, (figures, memory) = visit(dataclasses.replace(part, total_weight=total), carry[0])
         share = 1 if surface.loss == "sse" else total / surface.total_weight
-        errors, miss = carry[1]
-        return (
-            own,
-            Figures(errors + share * figures.errors, jnp.maximum(miss, figures.miss)),
-        ), memory
+        errors, miss = carry[1].errors + share * figures.errors, carry[1].miss
+        return (own, Figures(errors, jnp.maximum(miss, figures.miss))), memory
 
     def one_batch(index: Array, carry: tuple[T, Figures]) -> tuple[T, Figures]:
         batch = _part(surface, order[index], 0, index)
@@ -108,21 +109,32 @@ def _over_batches(
         longest = jnp.sum(jnp.any(batch.real, axis=0))  # pyright: ignore[reportArgumentType]
         return lax.fori_loop(0, -(-longest // window), one_window, (carry, memory))[0]
 
-    blank = Figures(jnp.zeros(surface.y.shape[-1], mean_weight.dtype), jnp.zeros_like(mean_weight))
-    carry, (errors, miss) = lax.fori_loop(0, -(-used.sum() // size), one_batch, (carry, blank))
+    carry, (errors, miss) = lax.fori_loop(0, batches, one_batch, (carry, _blank(surface)))
     return carry, Figures(errors, lanes.largest(surface.axis, miss))
+
+
+def _used(surface: LossSurface) -> Bool[Array, " rows"]:
+    return (surface.weight > 0).reshape(len(surface.x), -1).any(axis=1)
+
+
+def _blank(surface: LossSurface) -> Figures:
+    zero = jnp.zeros_like(surface.total_weight)
+    return Figures(jnp.full(surface.y.shape[-1], zero), zero)
 
 
 def _part(surface: LossSurface, taken: Int[Array, " _"], axis: int, number: Array) -> LossSurface:
     """Some of the rows or steps, with a key of their own. Those out of range count for nothing."""
+    arrays = (surface.x, surface.y, surface.weight, surface.real)
+    x, y, weight, real = jax.tree.map(lambda a: jnp.take(a, taken, axis, mode="clip"), arrays)
+    inside = jnp.expand_dims(
+        taken < surface.x.shape[axis], np.delete(range(weight.ndim), axis).tolist()
+    )
     return dataclasses.replace(
         surface,
-        x=jnp.take(surface.x, taken, axis, mode="clip"),
-        y=jnp.take(surface.y, taken, axis, mode="clip"),
-        weight=jnp.take(surface.weight, taken, axis, fill_value=0),
-        real=None
-        if surface.real is None
-        else jnp.take(surface.real, taken, axis, fill_value=False),
+        x=x,
+        y=y,
+        weight=jnp.where(inside, weight, 0),
+        real=None if real is None else real & inside,
         key=None if surface.key is None else jax.random.fold_in(surface.key, number),
     )
 

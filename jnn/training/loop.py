@@ -45,8 +45,8 @@ class Run(NamedTuple):
     best_error: Scalar
     best_epoch: Int[Array, ""]
     watches: Array  # Whether validation rows decide what is kept.
-    # For a recurrent network in batches: the figures of the batches that led to `weights`, NaN
-    # before any. They stand for the training error, as measuring it would add a third to an epoch.
+    # For a recurrent network in batches: the figures of the batches that led to `weights`. Before
+    # any, the errors are NaN and the miss is infinite.
     seen: Figures | None
 
     @property
@@ -91,7 +91,7 @@ def begin(network: Any, plan: Plan) -> Run:
     running, state = jnp.int32(Status.RUNNING.code), plan.solver.init(weights)
     seen = None
     if isinstance(network, RNN) and plan.batch_size is not None:
-        seen = Figures(jnp.full(network.outputs, unknown), unknown)
+        seen = Figures(jnp.full(network.outputs, unknown), worst)
     best = (weights, worst, zero)
     return Run(weights, rest, state, zero, running, unknown, worst, *best, zero > 0, seen)
 
@@ -139,12 +139,15 @@ def advance(
     def one_epoch(carry: tuple[Run, History]) -> tuple[Run, History]:
         run, history = carry
         point, errors, norm, solved = _measure(run, training, others, plan, stopping)
-        entry = errors, {"gradient_norm": norm, **plan.solver.report(run.state)}
-        written = jax.tree.map(lambda all, one: all.at[history.count].set(one), history[2:], entry)
+        report = {"gradient_norm": norm, **plan.solver.report(run.state)}
         watched = None if others[0] is None or stopping.patience is None else errors[1].sum()
         run = _judge(run, point.loss, watched, norm, solved, stopping)
         going = run.status == Status.RUNNING.code
-        run = lax.cond(going, lambda: _move(run, training, point, plan, key), lambda: run)
+        run, errors = lax.cond(
+            going, lambda: _move(run, training, point, errors, plan, key), lambda: (run, errors)
+        )
+        entry = errors, report
+        written = jax.tree.map(lambda all, one: all.at[history.count].set(one), history[2:], entry)
         return run, History(history.first, history.count + 1, *written)
 
     def goes_on(carry: tuple[Run, History]) -> Array:
@@ -176,8 +179,9 @@ def _training_figures(run: Run, training: LossSurface, plan: Plan, goal: Goal) -
     if run.seen is None:
         return measured(plan, training, run.weights)
     seen = Figures(run.seen.errors[: training.y.shape[-1]], run.seen.miss)  # Tokens have one error.
-    # A goal has to hold for the weights themselves.
-    unsure = jnp.isnan(seen.miss) | goal.reached(*seen)
+    if not plan.confirm:
+        return seen
+    unsure = jnp.isinf(seen.miss) | goal.reached(*seen)
     return lax.cond(unsure, lambda: measured(plan, training, run.weights), lambda: seen)
 
 
@@ -185,8 +189,10 @@ def _judge(
     run: Run, loss: Scalar, watched: Scalar | None, norm: Scalar, solved: Array, stopping: Stopping
 ) -> Run:
     error = loss if watched is None else watched
-    finite = jnp.isfinite(error + optax.tree.sum(run.weights))
-    sound = finite & (loss <= BLOW_UP * jnp.maximum(run.least_loss, 1))
+    total = optax.tree.sum(run.weights)
+    sound = jnp.isfinite(error + total) & (loss <= BLOW_UP * jnp.maximum(run.least_loss, 1))
+    if run.seen is not None:  # An error that is not known yet is no sign of divergence.
+        sound |= jnp.isinf(run.seen.miss) & jnp.isnan(loss) & jnp.isfinite(total)
     best = sound & (error <= run.best_error)
     best_epoch = jnp.where(best, run.epoch, run.best_epoch)
     status = first_reason(
@@ -208,20 +214,24 @@ def _judge(
     )
 
 
-def _move(run: Run, surface: LossSurface, point: Point, plan: Plan, key: PRNGKeyArray) -> Run:
+def _move(
+    run: Run, surface: LossSurface, point: Point, errors: Array, plan: Plan, key: PRNGKeyArray
+) -> tuple[Run, Array]:
+    """The run an epoch on; and `errors`, with any that only the move has made known."""
     step: Step
     if plan.batch_size is None:
         step, norm = plan.solver.step(surface, point, run.state), run.gradient_norm
     else:
         key = jax.random.fold_in(key, run.epoch)
-        step, norm, seen = epoch_in_batches(plan, surface, run.weights, run.state, key)
+        step, norm, seen, first = epoch_in_batches(plan, surface, run.weights, run.state, key)
         if run.seen is not None:
-            errors = jnp.broadcast_to(seen.errors, run.seen.errors.shape)
-            run = run._replace(seen=Figures(errors, seen.miss))
-    return run._replace(
+            errors = errors.at[0].set(jnp.where(jnp.isnan(errors[0]), first, errors[0]))
+            run = run._replace(seen=jax.tree.map(jnp.full_like, run.seen, seen))
+    run = run._replace(
         weights=step.weights,
         state=step.state,
         gradient_norm=norm,
         epoch=run.epoch + 1 - jnp.int32(step.stuck),
         status=first_reason({Status.MU: step.stuck}),
     )
+    return run, errors

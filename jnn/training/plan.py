@@ -19,6 +19,10 @@ class Plan(eqx.Module):
     `batch_size` None is all rows at once, and 1 is row by row. `clip` bounds the norm of each
     batch's gradient. With `truncate`, a recurrent network is updated after every so many steps:
     its state goes on, and its gradient stops there.
+
+    A recurrent network's training error is the mean over its last epoch's batches, since measuring
+    would add a third to each epoch. With `confirm` it is measured all the same at the start, and
+    whenever a goal seems to be met; without, the loop compiles faster.
     """
 
     solver: Solver
@@ -27,6 +31,7 @@ class Plan(eqx.Module):
     shuffle: bool = eqx.field(static=True)
     clip: Setting
     truncate: int | None = eqx.field(static=True)
+    confirm: bool = eqx.field(static=True)
 
     def __init__(
         self,
@@ -36,6 +41,7 @@ class Plan(eqx.Module):
         shuffle: bool = True,
         clip: Setting = None,
         truncate: int | None = None,
+        confirm: bool = True,
     ) -> None:
         check_choice("loss", loss, LOSSES)
         check_choice("shuffle", shuffle, (True, False))
@@ -52,7 +58,7 @@ class Plan(eqx.Module):
                     f"{type(self.solver).__name__} needs all rows at once. Leave out batch_size, "
                     "or use gd, gdm, adam or an Optax optimiser."
                 )
-        self.clip, self.truncate = clip, truncate
+        self.clip, self.truncate, self.confirm = clip, truncate, confirm
         if clip is not None:
             check_number("clip", clip, strict=True)
         if truncate is not None:

@@ -1,5 +1,6 @@
 """What `jnn.train` does by default for a recurrent network."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,12 @@ def recurrent_plan(
     shuffle: bool,
     clip: Any,
     truncate: Any,
+    exact: bool,
 ) -> Plan:
-    """The plan, with clipping, and with truncation where sequences are long."""
+    """The plan, with clipping, and with truncation where sequences are long.
+
+    `exact` asks for the training error to be measured where the loop may stop on it.
+    """
     if isinstance(job.encoding.targets, TokenLabels) and loss not in (None, "cross_entropy"):
         raise ValueError(f'Tokens are predicted by loss="cross_entropy", not {loss!r}.')
     if solver is None:
@@ -65,7 +70,8 @@ def recurrent_plan(
         )
     if truncate is not None and network.bidirectional:
         raise ValueError("A bidirectional network needs whole sequences. Leave out truncate.")
-    return make_plan(network, job, solver, loss, batch_size, shuffle, clip, truncate)
+    plan = make_plan(network, job, solver, loss, batch_size, shuffle, clip, truncate)
+    return dataclasses.replace(plan, confirm=exact or job.goal.margin > 0)
 
 
 def updates_patience(job: Job, plan: Plan) -> int | None:

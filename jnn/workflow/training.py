@@ -123,7 +123,9 @@ def train(
     network = with_class_outputs(network, job)
     settings = (solver, loss, batch_size, True if shuffle is None else shuffle)
     if isinstance(network, RNN):
-        plan = recurrent_plan(network, job, *settings, clip, truncate)
+        plan = recurrent_plan(
+            network, job, *settings, clip, truncate, goal is not None or not epochs
+        )
         patience = updates_patience(job, plan) if patience is None else patience
     elif truncate not in (AUTO, None):
         raise ValueError("truncate cuts the sequences of a jnn.RNN, and this is not one.")
