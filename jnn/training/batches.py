@@ -1,59 +1,142 @@
-"""An epoch of mini-batch updates."""
+"""An epoch of mini-batch updates, and measuring in the same batches."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import lax
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
-from jnn.optim.solver import Point, Scalar, Solver, Step
-from jnn.training.surface import LossSurface
+from jnn.optim.solver import Point, Scalar, Step
+from jnn.training import lanes
+from jnn.training.plan import Plan
+from jnn.training.surface import Figures, LossSurface
+
+T = TypeVar("T")
+
+
+class Epoch(NamedTuple):
+    """Where an epoch of batches led, and what it saw on the way."""
+
+    step: Step
+    gradient_norm: Scalar  # The root mean square over the batches, before clipping.
+    figures: Figures
+    first: Float[Array, " outputs"]  # The errors before the epoch, as its first batch had them.
 
 
 def epoch_in_batches(
-    solver: Solver,
+    plan: Plan, surface: LossSurface, weights: PyTree, state: Any, key: PRNGKeyArray
+) -> Epoch:
+    """Pass once over the rows."""
+    order_key, dropout_key = jax.random.split(key)
+    if getattr(surface.rest, "stochastic", False):
+        surface = dataclasses.replace(surface, key=dropout_key)
+
+    def update(batch: LossSurface, carry: tuple[Any, ...]) -> tuple[Any, tuple[Figures, PyTree]]:
+        (loss, seen), gradient = jax.value_and_grad(batch.follow, has_aux=True)(carry[0])
+
+        def step(weights: PyTree, state: Any, squares: Scalar, count: Scalar, first: Array) -> Any:
+            square, taken = optax.tree.vdot(gradient, gradient), gradient
+            if plan.clip is not None:
+                taken = optax.tree.scale(jnp.minimum(plan.clip * lax.rsqrt(square), 1), gradient)
+            weights, state, _ = plan.solver.step(batch, Point(weights, loss, taken), state)
+            whole = surface.total_weight / batch.total_weight if plan.loss == "sse" else 1
+            first = jnp.where(count == 0, whole * seen[0].errors, first)
+            return weights, state, squares + square, count + 1, first
+
+        if plan.truncate is None:
+            return step(*carry), seen
+        # Steps without a target only move the network's state on.
+        return lax.cond(batch.weight.any(), step, lambda *same: same, *carry), seen
+
+    # Padding goes last, where no batch reaches it, or pads the last batch with rows of weight 0.
+    order = _order(_used(surface), order_key if plan.shuffle else None)
+    errors, zero = _blank(surface)
+    (weights, state, squares, count, first), figures = _over_batches(
+        plan, surface, weights, order, update, (weights, state, zero, zero, errors)
+    )
+    return Epoch(Step(weights, state), jnp.sqrt(squares / count), figures, first)
+
+
+def measure_in_batches(plan: Plan, surface: LossSurface, weights: PyTree) -> Figures:
+    """The figures of `surface.measure`, in memory that does not grow with the rows."""
+
+    def look(batch: LossSurface, _: None) -> tuple[None, tuple[Figures, PyTree]]:
+        return None, batch.follow(weights)[1]
+
+    return _over_batches(plan, surface, weights, jnp.arange(len(surface.x)), look, None)[1]
+
+
+def _over_batches(
+    plan: Plan,
     surface: LossSurface,
     weights: PyTree,
-    state: Any,
-    size: int,
-    shuffle: bool,
-    key: PRNGKeyArray,
-) -> tuple[Step, Scalar]:
-    """Pass once over the rows; also return the root mean square of the batches' gradient norms."""
+    order: Int[Array, " rows"],
+    visit: Callable[[LossSurface, T], tuple[T, tuple[Figures, PyTree]]],
+    carry: T,
+) -> tuple[T, Figures]:
+    """Take `carry` through each batch, or each window of its steps, and add up their figures."""
     rows = len(surface.x)
-    size = min(size, rows)
-    used = (surface.weight > 0).reshape(rows, -1).any(axis=1)
-    order_key, dropout_key = jax.random.split(key)
-    # Padding goes last, where no batch reaches it, or pads the last batch with rows of weight 0.
-    order = _order(used, order_key if shuffle else None)
+    size = min(plan.batch_size or rows, rows)
+    batches = jnp.max(jnp.where(_used(surface)[order], np.arange(rows) // size + 1, 0))
     order = jnp.pad(order, (0, -rows % size), constant_values=rows).reshape(-1, size)
     mean_weight = surface.total_weight / jnp.sum(surface.weight > 0, dtype=surface.weight.dtype)
-    stochastic = getattr(surface.rest, "stochastic", False)
 
-    def update(index: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        weights, state, squares = carry
-        taken = order[index]
-        weight = surface.weight.at[taken].get(mode="fill", fill_value=0)
-        batch = dataclasses.replace(
-            surface,
-            x=surface.x.at[taken].get(mode="clip"),
-            y=surface.y.at[taken].get(mode="clip"),
-            weight=weight,
-            # Not the batch's own sum, which would cancel the weight of a lone row.
-            total_weight=mean_weight * jnp.sum(weight > 0, dtype=weight.dtype),
-            key=jax.random.fold_in(dropout_key, index) if stochastic else None,
-        )
-        point = Point(weights, *jax.value_and_grad(batch)(weights))
-        weights, state, _ = solver.step(batch, point, state)
-        return weights, state, squares + optax.tree.vdot(point.gradient, point.gradient)
+    def one(part: LossSurface, carry: tuple[T, Figures]) -> tuple[tuple[T, Figures], PyTree]:
+        # Not the batch's own sum, which would cancel the weight of a lone row.
+        total = mean_weight * jnp.maximum(jnp.sum(part.weight > 0, dtype=mean_weight.dtype), 1)
+        own, (figures, memory) = visit(dataclasses.replace(part, total_weight=total), carry[0])
+        share = 1 if surface.loss == "sse" else total / surface.total_weight
+        errors, miss = carry[1].errors + share * figures.errors, carry[1].miss
+        return (own, Figures(errors, jnp.maximum(miss, figures.miss))), memory
 
-    count = -(-used.sum() // size)
-    start = (weights, state, jnp.zeros_like(mean_weight))
-    weights, state, squares = lax.fori_loop(0, count, update, start)
-    return Step(weights, state), jnp.sqrt(squares / count.astype(squares.dtype))
+    def one_batch(index: Array, carry: tuple[T, Figures]) -> tuple[T, Figures]:
+        batch = _part(surface, order[index], 0, index)
+        if plan.truncate is None:
+            return one(batch, carry)[0]
+        window = min(plan.truncate, batch.x.shape[1])
+
+        def one_window(number: Array, carry: tuple[Any, PyTree]) -> tuple[Any, PyTree]:
+            part = _part(batch, number * window + jnp.arange(window), 1, number)
+            return one(dataclasses.replace(part, memory=carry[1]), carry[0])
+
+        memory = lanes.share(surface.axis, eqx.combine(weights, surface.rest).initial_state(size))
+        longest = jnp.sum(jnp.any(batch.real, axis=0))  # pyright: ignore[reportArgumentType]
+        return lax.fori_loop(0, -(-longest // window), one_window, (carry, memory))[0]
+
+    carry, (errors, miss) = lax.fori_loop(0, batches, one_batch, (carry, _blank(surface)))
+    return carry, Figures(errors, lanes.largest(surface.axis, miss))
+
+
+def _used(surface: LossSurface) -> Bool[Array, " rows"]:
+    return (surface.weight > 0).reshape(len(surface.x), -1).any(axis=1)
+
+
+def _blank(surface: LossSurface) -> Figures:
+    zero = jnp.zeros_like(surface.total_weight)
+    return Figures(jnp.full(surface.y.shape[-1], zero), zero)
+
+
+def _part(surface: LossSurface, taken: Int[Array, " _"], axis: int, number: Array) -> LossSurface:
+    """Some of the rows or steps, with a key of their own. Those out of range count for nothing."""
+    arrays = (surface.x, surface.y, surface.weight, surface.real)
+    x, y, weight, real = jax.tree.map(lambda a: jnp.take(a, taken, axis, mode="clip"), arrays)
+    inside = jnp.expand_dims(
+        taken < surface.x.shape[axis], np.delete(range(weight.ndim), axis).tolist()
+    )
+    return dataclasses.replace(
+        surface,
+        x=x,
+        y=y,
+        weight=jnp.where(inside, weight, 0),
+        real=None if real is None else real & inside,
+        key=None if surface.key is None else jax.random.fold_in(surface.key, number),
+    )
 
 
 def _order(used: Bool[Array, " rows"], key: PRNGKeyArray | None) -> Int[Array, " rows"]:

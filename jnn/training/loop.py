@@ -9,54 +9,17 @@ import optax
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from jnn.core.data import Data, cleaned
-from jnn.core.registry import built_in
-from jnn.core.settings import Setting, check_choice, check_count
+from jnn.core.data import Data, cleaned, real_steps
+from jnn.core.settings import Setting
 from jnn.core.status import Status, first_reason
 from jnn.core.stopping import Goal
-from jnn.optim import LevenbergMarquardt
-from jnn.optim.first_order import FirstOrder, as_solver
-from jnn.optim.solver import Point, Scalar, Solver, Step
-from jnn.training.batches import epoch_in_batches
-from jnn.training.surface import LOSSES, LossName, LossSurface, split_weights
+from jnn.nets.rnn import RNN
+from jnn.optim.solver import Point, Scalar, Step
+from jnn.training.batches import epoch_in_batches, measure_in_batches
+from jnn.training.plan import Plan
+from jnn.training.surface import Figures, LossSurface, split_weights
 
 BLOW_UP = 1e8  # A loss this many times the least so far, or than 1, has diverged.
-
-
-@built_in("Plan")
-class Plan(eqx.Module):
-    """How to train: a solver or Optax optimiser, a loss, and the rows for each update.
-
-    `batch_size` None is all rows at once, and 1 is row by row.
-    """
-
-    solver: Solver
-    loss: LossName = eqx.field(static=True)
-    batch_size: int | None = eqx.field(static=True)
-    shuffle: bool = eqx.field(static=True)
-
-    def __init__(
-        self,
-        solver: Any,
-        loss: LossName = "mse",
-        batch_size: int | None = None,
-        shuffle: bool = True,
-    ) -> None:
-        check_choice("loss", loss, LOSSES)
-        check_choice("shuffle", shuffle, (True, False))
-        self.solver, self.loss, self.shuffle = as_solver(solver), loss, shuffle
-        self.batch_size = batch_size
-        if loss == "mae" and isinstance(self.solver, LevenbergMarquardt):
-            raise ValueError('loss="mae" has no curvature for lm or br. Use jnn.optim.rprop().')
-        if batch_size is None and not shuffle:
-            raise ValueError("shuffle=False orders the batches, but there is no batch_size.")
-        if batch_size is not None:
-            check_count("batch_size", batch_size)
-            if not isinstance(self.solver, FirstOrder):
-                raise ValueError(
-                    f"{type(self.solver).__name__} needs all rows at once. Leave out batch_size, "
-                    "or use gd, gdm, adam or an Optax optimiser."
-                )
 
 
 class Stopping(NamedTuple):
@@ -82,6 +45,9 @@ class Run(NamedTuple):
     best_error: Scalar
     best_epoch: Int[Array, ""]
     watches: Array  # Whether validation rows decide what is kept.
+    # For a recurrent network in batches: the figures of the batches that led to `weights`. Before
+    # any, the errors are NaN and the miss is infinite.
+    seen: Figures | None
 
     @property
     def network(self) -> Any:
@@ -123,13 +89,28 @@ def begin(network: Any, plan: Plan) -> Run:
     dtype, zero = optax.tree.dtype(weights), jnp.int32(0)
     unknown, worst = jnp.full((), jnp.nan, dtype), jnp.full((), jnp.inf, dtype)
     running, state = jnp.int32(Status.RUNNING.code), plan.solver.init(weights)
-    return Run(weights, rest, state, zero, running, unknown, worst, weights, worst, zero, zero > 0)
+    seen = None
+    if isinstance(network, RNN) and plan.batch_size is not None:
+        seen = Figures(jnp.full(network.outputs, unknown), worst)
+    best = (weights, worst, zero)
+    return Run(weights, rest, state, zero, running, unknown, worst, *best, zero > 0, seen)
 
 
-def surface_of(run: Run, plan: Plan, data: Data) -> LossSurface:
+def surface_of(run: Run, plan: Plan, data: Data, axis: str | None = None) -> LossSurface:
     """The loss on `data`, in the precision of the weights."""
     x, y, weight = (part.astype(run.best_error.dtype) for part in cleaned(data))
-    return LossSurface(run.rest, plan.loss, x, y, weight, weight.sum())
+    real = None
+    if isinstance(run.rest, RNN):
+        real = jnp.ones(weight.shape, bool)
+        real = real if data.lengths is None else real_steps(data.lengths, x.shape[1])
+    return LossSurface(run.rest, plan.loss, x, y, weight, weight.sum(), real=real, axis=axis)
+
+
+def measured(plan: Plan, surface: LossSurface, weights: PyTree) -> Figures:
+    """The figures of `weights` on all the rows."""
+    if isinstance(surface.rest, RNN) and plan.batch_size is not None:
+        return measure_in_batches(plan, surface, weights)
+    return surface.measure(weights)[1]
 
 
 def advance(
@@ -140,9 +121,16 @@ def advance(
     stopping: Stopping,
     count: Setting,
     room: int,
+    axis: str | None = None,
 ) -> tuple[Run, History]:
-    """Go on for up to `count` epochs, with `room` for their history. Pausing changes nothing."""
-    training, *others = (data and surface_of(run, plan, data) for data in sets)
+    """Go on for up to `count` epochs, with `room` for their history. Pausing changes nothing.
+
+    Under a `shard_map` that gives every device the same arguments, with `check_vma=False`, the
+    devices of `axis` share each batch of a recurrent network.
+    """
+    if axis is not None and run.seen is None:
+        raise ValueError("axis shares out the batches of a recurrent network, and there are none.")
+    training, *others = (data and surface_of(run, plan, data, axis) for data in sets)
     assert training is not None
     blank = jnp.full(room, jnp.nan, run.best_error.dtype)
     errors = jnp.full((room, 3, training.y.shape[-1]), jnp.nan, blank.dtype)
@@ -151,12 +139,15 @@ def advance(
     def one_epoch(carry: tuple[Run, History]) -> tuple[Run, History]:
         run, history = carry
         point, errors, norm, solved = _measure(run, training, others, plan, stopping)
-        entry = errors, {"gradient_norm": norm, **plan.solver.report(run.state)}
-        written = jax.tree.map(lambda all, one: all.at[history.count].set(one), history[2:], entry)
+        report = {"gradient_norm": norm, **plan.solver.report(run.state)}
         watched = None if others[0] is None or stopping.patience is None else errors[1].sum()
         run = _judge(run, point.loss, watched, norm, solved, stopping)
         going = run.status == Status.RUNNING.code
-        run = lax.cond(going, lambda: _move(run, training, point, plan, key), lambda: run)
+        run, errors = lax.cond(
+            going, lambda: _move(run, training, point, errors, plan, key), lambda: (run, errors)
+        )
+        entry = errors, report
+        written = jax.tree.map(lambda all, one: all.at[history.count].set(one), history[2:], entry)
         return run, History(history.first, history.count + 1, *written)
 
     def goes_on(carry: tuple[Run, History]) -> Array:
@@ -177,19 +168,31 @@ def _measure(
         (loss, (errors, miss)), gradient = measure(run.weights)
         norm = optax.tree.norm(gradient)
     else:
-        (loss, (errors, miss)), gradient = training.measure(run.weights), None
-        norm = run.gradient_norm
-    held_out = [s.measure(run.weights)[1][0] if s else jnp.nan * errors for s in others]
+        errors, miss = _training_figures(run, training, plan, stopping.goal)
+        loss, gradient, norm = errors.sum(), None, run.gradient_norm
+    held_out = [measured(plan, s, run.weights).errors if s else jnp.nan * errors for s in others]
     solved = stopping.goal.reached(errors, miss)
     return Point(run.weights, loss, gradient), jnp.stack([errors, *held_out]), norm, solved
+
+
+def _training_figures(run: Run, training: LossSurface, plan: Plan, goal: Goal) -> Figures:
+    if run.seen is None:
+        return measured(plan, training, run.weights)
+    seen = Figures(run.seen.errors[: training.y.shape[-1]], run.seen.miss)  # Tokens have one error.
+    if not plan.confirm:
+        return seen
+    unsure = jnp.isinf(seen.miss) | goal.reached(*seen)
+    return lax.cond(unsure, lambda: measured(plan, training, run.weights), lambda: seen)
 
 
 def _judge(
     run: Run, loss: Scalar, watched: Scalar | None, norm: Scalar, solved: Array, stopping: Stopping
 ) -> Run:
     error = loss if watched is None else watched
-    finite = jnp.isfinite(error + optax.tree.sum(run.weights))
-    sound = finite & (loss <= BLOW_UP * jnp.maximum(run.least_loss, 1))
+    total = optax.tree.sum(run.weights)
+    sound = jnp.isfinite(error + total) & (loss <= BLOW_UP * jnp.maximum(run.least_loss, 1))
+    if run.seen is not None:  # An error that is not known yet is no sign of divergence.
+        sound |= jnp.isinf(run.seen.miss) & jnp.isnan(loss) & jnp.isfinite(total)
     best = sound & (error <= run.best_error)
     best_epoch = jnp.where(best, run.epoch, run.best_epoch)
     status = first_reason(
@@ -211,19 +214,24 @@ def _judge(
     )
 
 
-def _move(run: Run, surface: LossSurface, point: Point, plan: Plan, key: PRNGKeyArray) -> Run:
+def _move(
+    run: Run, surface: LossSurface, point: Point, errors: Array, plan: Plan, key: PRNGKeyArray
+) -> tuple[Run, Array]:
+    """The run an epoch on; and `errors`, with any that only the move has made known."""
     step: Step
     if plan.batch_size is None:
         step, norm = plan.solver.step(surface, point, run.state), run.gradient_norm
     else:
-        key, size = jax.random.fold_in(key, run.epoch), plan.batch_size
-        step, norm = epoch_in_batches(
-            plan.solver, surface, run.weights, run.state, size, plan.shuffle, key
-        )
-    return run._replace(
+        key = jax.random.fold_in(key, run.epoch)
+        step, norm, seen, first = epoch_in_batches(plan, surface, run.weights, run.state, key)
+        if run.seen is not None:
+            errors = errors.at[0].set(jnp.where(jnp.isnan(errors[0]), first, errors[0]))
+            run = run._replace(seen=jax.tree.map(jnp.full_like, run.seen, seen))
+    run = run._replace(
         weights=step.weights,
         state=step.state,
         gradient_norm=norm,
         epoch=run.epoch + 1 - jnp.int32(step.stuck),
         status=first_reason({Status.MU: step.stuck}),
     )
+    return run, errors
