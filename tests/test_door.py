@@ -35,8 +35,6 @@ def spoilt(array, index, value):
         ({"x": [[1, 2], [3]], "y": [1, 2]}, "rows of x differ in length"),
         ({"x": spoilt(X, (3, 1), np.inf)}, "infinite value in column 1, row 3"),
         ({"x": pd.DataFrame({"a": Y, "b": spoilt(Y, 4, "2 g")})}, "'2 g'.* column 'b', row 4"),
-        ({"x": pd.DataFrame({"a": pd.array([None, *range(9)])})}, "missing .* 'a', row 0"),
-        ({"x": np.ma.masked_equal(X, 5)}, "missing .* column 1, row 2"),
         ({"x": X + 1j}, "real numbers"),
         ({"x": scipy.sparse.csr_array(X)}, "sparse"),
         ({"x": X * 1e30, "scale": None}, "need scaling"),

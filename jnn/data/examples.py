@@ -10,7 +10,9 @@ from jaxtyping import Bool, Float, Int
 from jnn.core.data import Data
 from jnn.core.registry import built_in
 from jnn.core.settings import check_choice
+from jnn.data.columns import Columns
 from jnn.data.inputs import FARTHEST, Inputs, as_jax_float, column_names, read_inputs
+from jnn.data.kinds import Kind, is_table, read_table
 from jnn.data.layout import Layout
 from jnn.data.numbers import finite_numbers, missing
 from jnn.data.padding import bucket, subsets
@@ -20,13 +22,14 @@ from jnn.data.targets import Cells, Head, Labels, Task, Values, guess_task
 from jnn.data.tokens import Tokens
 
 Output = Literal["step", "sequence"]
+AnyInputs = Columns | Inputs | Tokens
 
 
 @built_in("Encoding")
 class Encoding(NamedTuple):
     """All that stands between the user's data and a network."""
 
-    inputs: Inputs | Tokens
+    inputs: AnyInputs
     targets: Values | Labels
     output: Output | None  # None for a table.
     scale: Scale
@@ -43,6 +46,7 @@ class Examples(NamedTuple):
     x: Table
     layout: Layout
     names: tuple[str, ...] | None
+    kinds: tuple[Kind, ...]  # Of a table that no network was fitted on yet.
     y: Cells
     weight: Float[np.ndarray, " targets"]
     labelled: Layout  # `layout`, or a table's where each sequence has one target.
@@ -56,11 +60,16 @@ class Examples(NamedTuple):
         groups: Any = None,
         mask: Any = None,
         output: Output | None = None,
-        known: Inputs | Tokens | None = None,
+        known: AnyInputs | None = None,
     ) -> "Examples":
         """Check the shapes and the cells. With `known` inputs, x must have their columns."""
         check_choice("output", output, ("step", "sequence", None))
-        table, layout = read_inputs(x, mask) if known is None else known.read(x, mask)
+        names, kinds = column_names(x), ()
+        if known is None and mask is None and is_table(x):
+            table, kinds = read_table(x, names)
+            layout = Layout(len(table))
+        else:
+            table, layout = read_inputs(x, mask) if known is None else known.read(x, mask)
         if not len(table):
             raise ValueError("x is empty: there is nothing to learn from.")
         if layout.mask is None and output is not None:
@@ -77,7 +86,7 @@ class Examples(NamedTuple):
         if not weight.any():
             raise ValueError("sample_weight is zero everywhere: there is nothing to learn from.")
         return Examples(
-            table, layout, column_names(x), cells, weight, labelled, _read_groups(groups, layout)
+            table, layout, names, kinds, cells, weight, labelled, _read_groups(groups, layout)
         )
 
     @property
@@ -87,11 +96,10 @@ class Examples(NamedTuple):
             return None
         return "sequence" if self.labelled.mask is None else "step"
 
-    @property
-    def specimen(self) -> Float[np.ndarray, "1 *time inputs"]:
-        """Zeros in the shape of one row or sequence."""
+    def specimen(self, inputs: AnyInputs) -> Float[np.ndarray, "1 *time inputs"]:
+        """Zeros in the shape of one encoded row or sequence."""
         time = () if self.layout.mask is None else self.layout.mask.shape[1:]
-        return as_jax_float(np.zeros((1, *time, self.x.shape[1])))
+        return as_jax_float(np.zeros((1, *time, len(inputs.scaler.offset))))
 
     @property
     def fingerprint(self) -> int:
@@ -136,15 +144,10 @@ class Examples(NamedTuple):
         scale: Scale,
         log_target: bool,
         head: Head | None,
-        tokens: Tokens | None = None,
+        inputs: AnyInputs,
     ) -> Encoding:
-        """Learn the scaling from the rows that some member trains on, and from no others."""
+        """Add the targets' encoding, learnt from the same rows, to that of the `inputs`."""
         training = (roles == Role.TRAINING).any(axis=0)
-        steps = _each_step(training, self.layout)
-        weight = self.weight if self.output is None else _each_step(self.row_weight, self.layout)
-        if self.output == "step":  # A step's own weight may be 0 while its inputs still count.
-            weight = weight / _each_step(self.layout.lengths, self.layout)  # pyright: ignore
-        inputs = tokens or Inputs(self.names, Scaler.learn(self.x[steps], scale, weight[steps]))
         place = self.labelled.place
         if task == "regression":
             rows = _each_step(training, self.labelled) & (self.weight > 0)
@@ -152,8 +155,8 @@ class Examples(NamedTuple):
         elif log_target:
             raise ValueError("log_target is for regression, and y holds classes.")
         else:
-            targets = tokens and head and tokens.labels(self.y, head.outputs)
-            targets = targets or Labels.learn(self.y, place)
+            tokens = isinstance(inputs, Tokens) and head and inputs.labels(self.y, head.outputs)
+            targets = tokens or Labels.learn(self.y, place)
             if len(np.unique(self.y[self.weight > 0])) < 2:
                 raise ValueError("y has only one class among the rows with a weight above 0.")
             if head is not None and head.outputs == 2 and targets.n_outputs == 1:
@@ -164,10 +167,29 @@ class Examples(NamedTuple):
             )
         return Encoding(inputs, targets, self.output, scale)
 
+    def learn_inputs(self, roles: Roles, task: Task, scale: Scale, log: bool) -> Columns | Inputs:
+        """Learn the inputs' encoding from the rows that some member trains on, and no others."""
+        training = (roles == Role.TRAINING).any(axis=0)
+        if self.output is None:
+            rows = slice(None) if training.all() else training
+
+            def targets(among: Int[np.ndarray, " some"]) -> Table:
+                if task == "regression":
+                    return Values.read(self.y, self.labelled.place, log)[rows][among]
+                classes = self.strata(task)[rows][among]
+                return 1.0 * (classes[:, None] == np.unique(classes)[:100])
+
+            table, weight = self.x[rows], self.weight[rows]
+            return Columns.learn(self.names, self.kinds, table, weight, targets, scale)
+        steps, weight = _each_step(training, self.layout), _each_step(self.row_weight, self.layout)
+        if self.output == "step":  # A step's own weight may be 0 while its inputs still count.
+            weight = weight / _each_step(self.layout.lengths, self.layout)  # pyright: ignore
+        return Inputs(self.names, Scaler.learn(self.x[steps], scale, weight[steps]))
+
     def continued(self, encoding: Encoding) -> Encoding:
         """An earlier fit's encoding, for going on with these rows."""
         if not isinstance(targets := encoding.targets, Values):
-            return encoding
+            return encoding._replace(targets=targets._replace(sharpness=1.0))
         numbers = Values.read(self.y, self.labelled.place, targets.log)[self.weight > 0]
         return encoding._replace(targets=targets.having_seen(numbers))
 

@@ -17,17 +17,14 @@ FARTHEST = 1e15
 
 @built_in("Inputs")
 class Inputs(NamedTuple):
-    """The columns that a network was fitted on, and their scaling."""
+    """Columns of plain numbers without gaps, such as those of sequences, and their scaling."""
 
     names: tuple[str, ...] | None
     scaler: Scaler
 
     def read(self, x: Any, mask: Any = None) -> tuple[Table, Layout]:
         """Check new data against these columns. A frame's columns are matched by name."""
-        given = column_names(x)
-        if self.names is not None and given is not None and given != self.names:
-            x = x[[x.columns[index] for index in _positions(self.names, given)]]
-        table, layout = read_inputs(x, mask)
+        table, layout = read_inputs(in_order(x, self.names), mask)
         if table.shape[1] != len(self.scaler.offset):
             raise ValueError(
                 f"The network was fitted on {len(self.scaler.offset)} input columns, "
@@ -40,9 +37,12 @@ class Inputs(NamedTuple):
         return as_jax_float(self.scaler.apply(table))
 
 
-def as_jax_float(values: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."]:
+def as_jax_float(
+    values: Float[np.ndarray, "..."], reach: float = FARTHEST
+) -> Float[np.ndarray, "..."]:
     """Round to float32, or to float64 where JAX has it turned on."""
-    return values.clip(-FARTHEST, FARTHEST).astype(jax.dtypes.canonicalize_dtype(float))
+    reach = min(reach, FARTHEST)
+    return values.clip(-reach, reach).astype(jax.dtypes.canonicalize_dtype(float))
 
 
 def column_names(frame: Any) -> tuple[str, ...] | None:
@@ -56,11 +56,15 @@ def read_inputs(x: Any, mask: Any = None) -> tuple[Table, Layout]:
     return finite_numbers("x", cells, layout.place, column_names(x)), layout
 
 
-def _positions(wanted: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
+def in_order(x: Any, wanted: tuple[str, ...] | None) -> Any:
+    """A frame's `wanted` columns, in that order. Without names on both sides, `x` itself."""
+    given = column_names(x)
+    if wanted is None or given is None or given == wanted:
+        return x
     absent = [name for name in wanted if name not in given]
     if absent:
         raise ValueError(f"The data lacks columns that the network was fitted on: {absent}.")
     repeated = sorted({name for name in wanted if given.count(name) + wanted.count(name) > 2})
     if repeated:
         raise ValueError(f"Several columns are named {repeated}, so they cannot be matched.")
-    return [given.index(name) for name in wanted]
+    return x[[x.columns[given.index(name)] for name in wanted]]

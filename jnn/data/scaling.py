@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from jnn.core.registry import built_in
 
-Scale = Literal["standard", "range"] | None
+Scale = Literal["auto", "standard", "range"] | None
 Table = Float[np.ndarray, "rows columns"]
 
 

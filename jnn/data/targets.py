@@ -131,6 +131,7 @@ class Labels(NamedTuple):
     classes: Shaped[np.ndarray, " classes"]
     one_hot: bool
     paired: bool = False  # Two classes have an output each, rather than one between them.
+    sharpness: float = 1.0  # The power that calibrates the odds.
 
     @staticmethod
     def learn(cells: Cells, place: Place) -> "Labels":
@@ -204,6 +205,15 @@ class Labels(NamedTuple):
                 f"y must have one column on, but {place(int(wrong.argmax()))} has not."
             )
         return as_jax_float(on.astype(float))
+
+    def sharpened(self, outputs: Table) -> Table:
+        """A network's outputs, calibrated."""
+        if self.sharpness == 1:
+            return outputs
+        raised = outputs.astype(np.float64) ** self.sharpness
+        if self.exclusive:
+            return raised / raised.sum(axis=1, keepdims=True)
+        return raised / (raised + np.maximum(1 - outputs, 0) ** self.sharpness)
 
     def probabilities(
         self, outputs: Float[np.ndarray, "rows outputs"]

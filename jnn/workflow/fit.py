@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
-from jaxtyping import Float, PyTree, Shaped
+from jaxtyping import Bool, Float, PyTree, Shaped
 
 from jnn.core.registry import Saveable, built_in
 from jnn.core.status import Status
+from jnn.data.columns import Columns
 from jnn.data.examples import Encoding
 from jnn.data.layout import Layout
 from jnn.data.splits import Roles, Split
@@ -19,6 +20,7 @@ from jnn.nets.committee import Committee
 from jnn.nets.foreign import Foreign
 from jnn.nets.wiring import connections, used_inputs
 from jnn.workflow.predicting import Flat, likeliest, sequence_outputs, table_outputs
+from jnn.workflow.uncertainty import Misses
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +41,7 @@ class Fit(Saveable):
         method: The recipe, or the training plan. With `split`, `split_seed` and the solver's state
             in `paused`, it is what `start=` goes on with.
         fingerprint: A checksum of x, by which `jnn.evaluate` recognises the rows.
+        misses: The sizes of a regression's held-out errors, for intervals.
     """
 
     network: Any
@@ -52,6 +55,7 @@ class Fit(Saveable):
     split_seed: int
     fingerprint: int
     paused: Any
+    misses: Misses | None
 
     @property
     def model(self) -> Any:
@@ -82,10 +86,17 @@ class Fit(Saveable):
         return pd.DataFrame(self.records)
 
     @property
-    def input_names(self) -> list[Any]:
-        """The input columns' names, or their numbers if they had none."""
+    def column_names(self) -> list[Any]:
+        """The names of x's columns, or their numbers if they had none."""
         inputs = self.encoding.inputs
-        return list(inputs.names or range(len(inputs.scaler.offset)))
+        count = len(inputs.kinds if isinstance(inputs, Columns) else inputs.scaler.offset)
+        return list(inputs.names or range(count))
+
+    @property
+    def input_names(self) -> list[Any]:
+        """The names of the network's inputs. A category, a gap or a time adds some."""
+        inputs = self.encoding.inputs
+        return inputs.input_names if isinstance(inputs, Columns) else self.column_names
 
     @property
     def connections(self) -> "pd.DataFrame":
@@ -124,6 +135,29 @@ class Fit(Saveable):
         labels = self._labels()
         outputs, layout, _ = self.outputs(x, mask)
         return self._restored(labels.probabilities, outputs, layout)
+
+    def predict_interval(self, x: Any, level: float = 0.9) -> tuple[Any, Any]:
+        """Lower and upper bounds that hold the truth for about `level` of rows like those fitted.
+
+        The width comes from the held-out errors. It is the same for every row, or with
+        `log_target` in proportion to the prediction.
+        """
+        if self.misses is None:
+            raise ValueError("Intervals need a regression on a table, fitted with validation rows.")
+        reach, outputs = self.misses.half_widths(level), self.outputs(x)[0]
+        decode = self.encoding.targets.decode
+        return decode(outputs - reach), decode(outputs + reach)
+
+    def outside(self, x: Any, *, by_column: bool = False) -> Bool[np.ndarray, "rows *columns"]:
+        """Which rows, or cells, are unlike the training rows, so that predictions are guesses.
+
+        A cell is outside if it is beyond its column's range, of a rare or new category, or missing
+        from a column that had no gaps.
+        """
+        if not isinstance(columns := self.encoding.inputs, Columns):
+            raise ValueError("outside is for fits on tables.")
+        cells = columns.outside(columns.read(x)[0])
+        return cells if by_column else np.count_nonzero(cells, axis=1) > 0
 
     def stream(
         self, x: Any, state: PyTree = None, *, mask: Any = None, proba: bool = False
@@ -168,13 +202,23 @@ class Fit(Saveable):
         self, x: Any, mask: Any = None, state: PyTree = None
     ) -> tuple[Flat, Layout, PyTree]:
         """The network's scaled outputs as a flat table, their layout, and any recurrent state."""
-        table, layout = self.encoding.inputs.read(x, mask)
+        return self.outputs_of(*self.encoding.inputs.read(x, mask), state)
+
+    def outputs_of(
+        self, table: Flat, layout: Layout, state: PyTree = None
+    ) -> tuple[Flat, Layout, PyTree]:
+        """`outputs`, for inputs that the encoding has already read."""
         if (layout.mask is None) != (self.encoding.output is None):
             shape = "(sequences, time, inputs)" if layout.mask is None else "(rows, inputs)"
             raise ValueError(f"The network was fitted on x of shape {shape}, and needs that here.")
         scaled = self.encoding.inputs.encode(table)
         if layout.lengths is None:
-            return table_outputs(self.network, scaled), layout, None
+            outputs, targets = table_outputs(self.network, scaled), self.encoding.targets
+            return (
+                targets.sharpened(outputs) if isinstance(targets, Labels) else outputs,
+                layout,
+                None,
+            )
         for leaf in jax.tree.leaves(state):
             if len(leaf) != layout.rows:
                 raise ValueError(f"state is of {len(leaf)} sequences, but x has {layout.rows}.")

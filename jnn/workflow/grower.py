@@ -162,10 +162,11 @@ class Grower:
             members = list(map(without_dead_units, members))
         scale = self.job.error_scale
         records = growth_records(latest, histories, self.first_sizes, sizes, scale, start)
-        error = None
+        error = held_out = None
         if self.out_of_fold is not None:
-            error = self.out_of_fold.error(self._outputs_from(int(max(sizes))))
+            held_out = self.out_of_fold.held_out(self._outputs_from(int(max(sizes))))
+            error = self.job.encoding.targets.error(*held_out[:3])
         elif self.job.validates:
             error = float(histories[0].validation_error[sizes[0]] @ scale)
         model = members[0] if len(members) == 1 else Committee.of(members)
-        return self.job.result(model, status, records, error, self.recipe)
+        return self.job.result(model, status, records, error, self.recipe, held_out=held_out)

@@ -17,7 +17,10 @@ from jnn.data.inputs import as_jax_float
 from jnn.data.splits import Role, Roles, Split
 from jnn.data.targets import Head, Task, Values
 from jnn.data.tokens import Tokens
+from jnn.nets.committee import Committee
 from jnn.workflow.fit import Fit
+from jnn.workflow.predicting import table_outputs
+from jnn.workflow.uncertainty import HeldOut, Misses, calibrated
 
 AUTO: Any = "auto"
 FAHLMAN_MARGIN = 0.4
@@ -59,14 +62,24 @@ class Job(NamedTuple):
         validation_error: float | None,
         method: Any,
         paused: Any = None,
+        held_out: HeldOut | None = None,
     ) -> Fit:
         """Wrap up a fitted model, with a warning if fitting went wrong."""
         if status == Status.DIVERGED:
             warnings.warn(f"jnn: {status.message}.", RuntimeWarning, stacklevel=4)
+        encoding, misses = self.encoding, None
+        if self.validates and encoding.output is None:
+            if held_out is None:
+                x, y, weight = map(np.asarray, self.validation[0][:3])  # pyright: ignore
+                held_out = HeldOut(table_outputs(model, x), y, weight)
+            if isinstance(encoding.targets, Values):
+                misses = Misses.of(held_out)
+            elif isinstance(model, Committee):  # A lone network stops at its best log loss.
+                encoding = encoding._replace(targets=calibrated(encoding.targets, held_out))
         return Fit(
             network=model,
             status=status,
-            encoding=self.encoding,
+            encoding=encoding,
             records=records,
             validation_error=validation_error,
             roles=self.roles,
@@ -75,6 +88,7 @@ class Job(NamedTuple):
             split_seed=self.split_seed,
             fingerprint=self.fingerprint,
             paused=paused,
+            misses=misses,
         )
 
 
@@ -108,7 +122,7 @@ def prepare(
     check_choice("scale", scale, (AUTO, "standard", "range", True, False, None))
     check_choice("log_target", log_target, (True, False, None))
     check_choice("progress", progress, (True, False, None))
-    scale = {True: "standard", False: None}.get(scale, scale)
+    scale = {True: AUTO, False: None}.get(scale, scale)
     if members is not None:
         check_count("members", members, 1, 1000)
     random = generator(key)
@@ -134,10 +148,11 @@ def prepare(
     roles = examples.roles(split, members, split_seed, task)
     if groups is not None and not (roles > Role.TRAINING).any():
         raise ValueError("groups decides which rows are held out, but none are. Leave it out.")
-    outputs = head(examples.specimen) if head else None
+    inputs = encoding.inputs if encoding else tokens
+    inputs = inputs or examples.learn_inputs(roles, task, scale, bool(log_target))
+    outputs = head(examples.specimen(inputs)) if head else None
     if encoding is None:
-        scale = "standard" if scale == AUTO else scale
-        encoding = examples.learn_encoding(roles, task, scale, bool(log_target), outputs, tokens)
+        encoding = examples.learn_encoding(roles, task, scale, bool(log_target), outputs, inputs)
     data = examples.encoded(encoding)
     if start is not None:
         encoding = examples.continued(encoding)

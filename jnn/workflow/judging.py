@@ -86,12 +86,7 @@ def evaluate(
     linear model is fitted to the same training rows. A committee's validation figures are out of
     fold. If `x` is not what `fit` was made from, the result is one row, "new", with no baseline.
     """
-
-    def read(x: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> Examples:
-        encoding = fit.encoding
-        return Examples.read(x, y, sample_weight, None, mask, encoding.output, encoding.inputs)
-
-    examples = read(x, y, sample_weight, mask)
+    examples = _read_for(fit, x, y, sample_weight, mask)
     if examples.fingerprint != fit.fingerprint or examples.layout.rows != fit.roles.shape[1]:
         if test is not None:
             raise ValueError("With test=, x and y must be the rows that the fit was made from.")
@@ -118,7 +113,9 @@ def evaluate(
     if testing.any():
         parts["test"] = [part.among(testing) for part in both]
     if test is not None:
-        parts["new"] = [Answers.of(each, test[0], read(*test)) for each in (fit, baseline)]
+        parts["new"] = [
+            Answers.of(each, test[0], _read_for(fit, *test)) for each in (fit, baseline)
+        ]
     return pd.DataFrame(
         [row for name, pair in parts.items() for row in _rows({"split": name}, *pair)]
     )
@@ -246,10 +243,14 @@ class _Trial:
 
     def answers(self, fit: Fit, rows: np.ndarray) -> Answers:
         x, y, weight = self.part(rows)
-        answers = Answers.of(fit, x, Examples.read(x, y, weight, output=fit.encoding.output))
+        answers = Answers.of(fit, x, _read_for(fit, x, y, weight))
         # Reading rescales weights, but folds must keep theirs in proportion to be pooled.
         total = self._examples.row_weight[rows].sum()
         return answers._replace(weight=answers.weight * total / answers.weight.sum())
+
+
+def _read_for(fit: Fit, x: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> Examples:
+    return Examples.read(x, y, sample_weight, None, mask, fit.encoding.output, fit.encoding.inputs)
 
 
 def _output_of(x: Any, y: Any) -> Output | None:

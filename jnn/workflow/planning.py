@@ -8,6 +8,7 @@ import numpy as np
 
 from jnn.core.activations import OUTPUT_RANGES, WITHOUT_GRADIENT, linear, name_of, sigmoid, softmax
 from jnn.core.settings import check_count, check_number
+from jnn.data.columns import Columns
 from jnn.data.targets import Head, Labels
 from jnn.nets.foreign import Foreign
 from jnn.nets.mlp import MLP
@@ -39,10 +40,6 @@ def head_of(network: MLP | RNN | Foreign, x: np.ndarray) -> Head:
     if isinstance(network, MLP):
         if x.ndim == 3:
             raise ValueError("An MLP takes a table, but x is (sequences, time, inputs).")
-        if x.shape[1] != network.sizes[0]:
-            raise ValueError(
-                f"The network takes {network.sizes[0]} inputs, but x has {x.shape[1]}."
-            )
         outputs = network.sizes[-1]
     elif isinstance(network, RNN):
         if x.ndim == 2:
@@ -59,6 +56,23 @@ def head_of(network: MLP | RNN | Foreign, x: np.ndarray) -> Head:
             ) from error
     activation = network.output_activation
     return Head(outputs, name_of(activation), *OUTPUT_RANGES.get(activation, (-np.inf, np.inf)))
+
+
+def with_column_inputs(network: Any, job: Job) -> Any:
+    """Give an MLP with an input for each column the further ones that categories and gaps need."""
+    columns = job.encoding.inputs
+    if not (isinstance(network, MLP) and isinstance(columns, Columns)):
+        return network
+    sources, inputs = columns.sources, network.sizes[0]
+    if inputs == len(sources):
+        return network
+    if inputs != len(columns.kinds):
+        raise ValueError(f"The network takes {inputs} inputs, but x has {len(columns.kinds)}.")
+    first = np.asarray(network.weights[0])[:, sources]
+    shared = np.bincount(sources)[sources]
+    signs = np.random.default_rng(job.seeds[0]).choice([-1, 1], first.shape)
+    first = (first * np.where(shared > 1, signs / shared**0.5, 1)).astype(first.dtype)
+    return network.replace(weights=(first, *network.weights[1:]))
 
 
 def with_class_outputs(network: Any, job: Job) -> Any:

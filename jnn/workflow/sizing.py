@@ -10,6 +10,7 @@ from jaxtyping import Float
 from jnn.core.stopping import improves
 from jnn.data.splits import Role
 from jnn.workflow.job import Job
+from jnn.workflow.uncertainty import HeldOut
 
 Outputs = Float[np.ndarray, "sizes outputs padded"]
 
@@ -18,7 +19,6 @@ class OutOfFold:
     """Errors on the validation rows, with the members that hold a row out averaged."""
 
     def __init__(self, job: Job) -> None:
-        self._targets = job.encoding.targets
         held_out = job.roles == Role.VALIDATION
         y, weight = np.asarray(job.data.y), np.asarray(job.data.weight)
         # A cell is a row, or one step of a sequence.
@@ -31,10 +31,13 @@ class OutOfFold:
         # With R holders, a mean's error has 1/R of the members' variance; the committee's, 1/M.
         self._discount = np.where(seen > 1, (1 - seen / len(held_out)) / np.maximum(seen - 1, 1), 0)
 
-    def error(self, outputs: list[Outputs]) -> float:
-        """The mean squared error in the user's units, or the log loss, at the first size."""
-        miss, _ = self._misses([output[:1] for output in outputs])
-        return self._targets.error((miss[0] + self._target).T, self._target.T, self._weight)
+    def held_out(self, outputs: list[Outputs]) -> HeldOut:
+        """The out-of-fold outputs at the first size."""
+        (miss,), (scatter,) = self._misses([output[:1] for output in outputs])
+        squares = miss * miss @ self._weight
+        cancelled = (self._discount * scatter) @ self._weight / np.maximum(squares, 1e-30)
+        narrowing = np.sqrt(np.maximum(1 - cancelled, 0.25))
+        return HeldOut((miss + self._target).T, self._target.T, self._weight, narrowing)
 
     def committee_errors(self, outputs: list[Outputs]) -> Float[np.ndarray, " sizes"]:
         """An estimate of the whole committee's summed squared error at each size."""

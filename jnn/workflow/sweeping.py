@@ -23,6 +23,7 @@ from jnn.workflow.predicting import table_outputs
 from jnn.workflow.running import Pace, in_parallel, serial_blas
 from jnn.workflow.trainer import ERRORS, Outcome, Paused, Records, Trainer
 from jnn.workflow.training import DEFAULT_SPLIT
+from jnn.workflow.uncertainty import HeldOut
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -270,11 +271,8 @@ def _result(
         )
     committee = MixedCommittee(tuple(candidates[run] for run in chosen))
     x, y, weight = map(np.asarray, trainer.sets[1][:3])
-    fields = vars(best) | {
-        "network": committee,
-        "status": Status.INTERRUPTED if len(outcomes) < len(entries) else Status.FINISHED,
-        "records": records,
-        "validation_error": job.encoding.targets.error(table_outputs(committee, x), y, weight),
-        "paused": None,
-    }
-    return Sweep(**fields, best=best)
+    held_out = HeldOut(table_outputs(committee, x), y, weight)
+    status = Status.INTERRUPTED if len(outcomes) < len(entries) else Status.FINISHED
+    error = job.encoding.targets.error(*held_out[:3])
+    fit = job.result(committee, status, records, error, trainer.plan, held_out=held_out)
+    return Sweep(**vars(fit), best=best)

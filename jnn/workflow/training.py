@@ -10,12 +10,20 @@ from jnn.core.settings import check_count, check_number
 from jnn.data.examples import Output
 from jnn.data.splits import Split
 from jnn.data.targets import Task
+from jnn.nets.mlp import MLP
 from jnn.nets.rnn import RNN
 from jnn.training import Plan
 from jnn.training.surface import LossName, split_weights
 from jnn.workflow.fit import Fit
 from jnn.workflow.job import AUTO, prepare
-from jnn.workflow.planning import as_network, head_of, make_plan, make_stopping, with_class_outputs
+from jnn.workflow.planning import (
+    as_network,
+    head_of,
+    make_plan,
+    make_stopping,
+    with_class_outputs,
+    with_column_inputs,
+)
 from jnn.workflow.recurrent import keywords_for, recurrent_plan, updates_patience
 from jnn.workflow.running import serial_blas
 from jnn.workflow.trainer import Paused, Records, Trainer
@@ -120,7 +128,7 @@ def train(
         absolute_errors=loss == "mae",
         tokens=tokens,
     )
-    network = with_class_outputs(network, job)
+    network = with_class_outputs(with_column_inputs(network, job), job)
     settings = (solver, loss, batch_size, True if shuffle is None else shuffle)
     if isinstance(network, RNN):
         plan = recurrent_plan(
@@ -157,7 +165,12 @@ def _network_of(start: Fit, model: Any) -> Any:
     def shapes(network: Any) -> list[tuple[int, ...]]:
         return [leaf.shape for leaf in jax.tree.leaves(split_weights(network)[0])]
 
-    if model is not None and shapes(as_network(model)) != shapes(start.network):
+    if model is None:
+        return start.network
+    given, fitted = shapes(as_network(model)), shapes(start.network)
+    if isinstance(model, MLP):  # Categories and gaps may have widened the first layer.
+        given, fitted = given[1:], fitted[1:]
+    if given != fitted:
         raise ValueError("model differs in shape from the network of start. Pass start.model.")
     return start.network
 
