@@ -10,12 +10,12 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import cascade, genetic, pruned, recurrent
+from benchmarks import cascade, classic, genetic, pruned, recurrent
 from benchmarks.measure import MissingError, Row, markdown
 
 BENCHMARKS = {
     run.__name__: run
-    for module in (cascade, pruned, recurrent, genetic)
+    for module in (cascade, pruned, recurrent, genetic, classic)
     for run in module.BENCHMARKS
 }
 

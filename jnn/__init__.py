@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jnn import cascade as cascade
+    from jnn import classic as classic
     from jnn import datasets as datasets
     from jnn import optim as optim
     from jnn import training as training
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from jnn.workflow.sweeping import sweep as sweep
     from jnn.workflow.training import train as train
 
-_SUBPACKAGES = ("cascade", "datasets", "optim", "training")
+_SUBPACKAGES = ("cascade", "classic", "datasets", "optim", "training")
 _HOMES = {
     "Cascade": "nets.cascade",
     "Committee": "nets.committee",

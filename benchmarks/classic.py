@@ -1,0 +1,3 @@
+"""The textbook rules against NumPy loops and scikit-learn."""
+
+BENCHMARKS = []

@@ -1,0 +1,1 @@
+"""The textbook learning rules, one a file."""
