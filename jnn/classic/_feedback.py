@@ -115,12 +115,10 @@ def settle_rows(
     """`run(network[0], row, *network[1:])` for each row: together, or if `serial` one by one."""
     check_count("max_steps", max_steps)
     check_choice("trajectory", trajectory, (False, True))
-    if len(x) > 64:  # Several blocks share one copy.
-        network = jax.device_put(network)
 
     def results(length: int) -> Any:
         each = partial(_each, (run, serial, length), network, int(max_steps), fuse=serial)
-        return blockwise(each, x, 64)
+        return blockwise(each, x, 16 if serial and x.shape[1] > 128 else 64)
 
     result = results(0)
     if not trajectory:

@@ -1,6 +1,7 @@
 """The Hopfield network: stored patterns as the minima of an energy."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -12,12 +13,12 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from jnn.classic._door import Bits
 from jnn.classic._feedback import Settling, report, select, settle, settle_rows
 from jnn.classic._hebb import hebb
-from jnn.classic._host import blockwise, in_float64
+from jnn.classic._host import aligned, blockwise, in_float64
 from jnn.classic._layer import Layer, Vector, vector
 from jnn.classic._runs import compiled
 from jnn.core.keys import generator
 from jnn.core.registry import Saveable, built_in
-from jnn.core.settings import Setting, check_choice
+from jnn.core.settings import Setting, check_choice, check_count
 from jnn.data.scaling import Table
 
 State = Float[Array, " units"]
@@ -37,6 +38,7 @@ def hopfield_step(layer: Layer, y: Vector, unit: Setting = None) -> State:
     y = vector("y", y, len(layer.weights), layer.weights)
     if unit is None:
         return _sign(layer.net(y), y)
+    check_count("unit", unit, 0, len(y) - 1)
     neuron = jax.tree.map(lambda part: lax.dynamic_slice_in_dim(part, unit, 1), layer)
     return lax.dynamic_update_slice_in_dim(y, _sign(neuron.net(y), y[unit]), unit, 0)
 
@@ -54,14 +56,38 @@ def hopfield_run(
     max_steps: Setting = 1000,
     trajectory: bool = False,
 ) -> Settling:
-    """Run from y(0) = x. A step updates the units one by one in `order`, or with None at once."""
+    """Run from y(0) = x. A step updates all units at once, or one by one in `order`.
+
+    With an `order`, W must be symmetric.
+    """
 
     def step(y: State, _: Array) -> State:
-        if order is None:
-            return hopfield_step(layer, y)
-        return lax.fori_loop(0, len(order), lambda i, y: hopfield_step(layer, y, order[i]), y)
+        return hopfield_step(layer, y) if order is None else _sweep(layer, y, order)
 
     return settle(step, vector("x", x, len(layer.weights), layer.weights), max_steps, trajectory)
+
+
+def _sweep(layer: Layer, y: State, order: Int[Array, " units"]) -> State:
+    """`hopfield_step` for each unit in turn, with work only for the units that flip."""
+
+    def next_flip(turn: Array, y: State, net: State) -> Array:
+        def holds(turn: Array) -> Array:
+            unit = order[turn]
+            return (turn < len(order)) & (_sign(net[unit], y[unit]) == y[unit])
+
+        return lax.while_loop(holds, lambda turn: turn + 1, turn)
+
+    def flip(carry: tuple[Array, State, State]) -> tuple[Array, State, State]:
+        turn, y, net = carry
+        unit = order[turn]
+        new = _sign(net[unit], y[unit])
+        net += (new - y[unit]) * layer.weights[unit]
+        y = jnp.where(jnp.arange(len(y)) == unit, new, y)
+        return next_flip(turn + 1, y, net), y, net
+
+    net = layer.net(y)
+    start = (next_flip(jnp.int32(0), y, net), y, net)
+    return lax.while_loop(lambda carry: carry[0] < len(order), flip, start)[1]
 
 
 _energies = jax.jit(jax.vmap(hopfield_energy, (None, 0)))
@@ -79,6 +105,14 @@ class Hopfield(Saveable):
     def weights(self) -> Float[np.ndarray, "units units"]:
         """Σ ppᵀ, with a zero diagonal."""
         return np.asarray(self.layer.weights)
+
+    @functools.cached_property
+    def _compact(self) -> Layer:
+        # Whole numbers are exact in float32 up to 2²⁴, and half the memory is twice the speed.
+        weights = self.weights
+        exact = np.abs(weights).sum(axis=1).max() < 2**23 and (weights == weights.round()).all()
+        weights = weights.astype(np.float32) if exact else weights
+        return self.layer.replace(weights=aligned(weights, len(weights)))
 
     def settle(
         self,
@@ -105,9 +139,11 @@ class Hopfield(Saveable):
         table, which = self.bits.read(probes)
         units = table.shape[1]
         order = np.arange(units) if key is None else generator(key).permutation(units)
-        network = (self.layer, None if synchronous else order)
+        network = (self._compact, None if synchronous else order)
         result = settle_rows(hopfield_run, network, table, max_steps, trajectory, not synchronous)
-        output, path = jax.tree.map(self.bits.write, (result.output, result.trajectory))
+        output, path = jax.tree.map(
+            lambda y: self.bits.write(y.astype(float)), (result.output, result.trajectory)
+        )
         return select(result._replace(output=output, trajectory=path), which)
 
     def recall(

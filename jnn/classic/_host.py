@@ -12,13 +12,14 @@ from jaxtyping import PyTree
 
 from jnn.classic._one_loop import OneLoop
 from jnn.core.settings import check_choice, check_count
-from jnn.data.padding import bucket, padded
+from jnn.data.padding import bucket
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 CHUNK_WORK = 2e8  # Weight updates between two looks at Ctrl-C: about a tenth of a second.
 TRAJECTORY_BYTES = 2**30
+CHECKED = 500  # Up to this many rows or inputs, the exact answer costs less than a default run.
 STAGES = 10  # Of a rate that cools.
 
 
@@ -50,14 +51,14 @@ def to_numpy(tree: T) -> T:
     return jax.tree.map(np.array, tree)
 
 
-def on_device(array: np.ndarray, rows: int) -> jax.Array:
-    """`array` padded with zeros to `rows`. The CPU back end adopts aligned memory uncopied."""
+def aligned(array: np.ndarray, rows: int) -> np.ndarray:
+    """`array` padded with zeros to `rows`, at an address that the CPU back end takes uncopied."""
     shape = (rows, *array.shape[1:])
     size = math.prod(shape) * array.itemsize
     memory = np.empty(size + 64, np.uint8)
-    aligned = memory[-memory.ctypes.data % 64 :][:size].view(array.dtype).reshape(shape)
-    aligned[: len(array)], aligned[len(array) :] = array, 0
-    return jax.device_put(aligned)
+    result = memory[-memory.ctypes.data % 64 :][:size].view(array.dtype).reshape(shape)
+    result[: len(array)], result[len(array) :] = array, 0
+    return result
 
 
 def blockwise(function: Callable[[np.ndarray], PyTree], x: np.ndarray, largest: int) -> PyTree:
@@ -65,8 +66,10 @@ def blockwise(function: Callable[[np.ndarray], PyTree], x: np.ndarray, largest: 
     block = 1
     while block < len(x) and 4 * block <= largest:
         block *= 4
-    starts = range(0, max(len(x), 1), block)
-    blocks = [function(padded(x[start : start + block], block)) for start in starts]
+    parts = (x[start : start + block] for start in range(0, max(len(x), 1), block))
+    # Repeated rows fill the last block, as rows of zeros could take far longer to settle.
+    shape = (block, *x.shape[1:])
+    blocks = [function(part if len(part) == block else np.resize(part, shape)) for part in parts]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(x)], *blocks)
 
 
@@ -105,7 +108,7 @@ def learn(
     check_count("epochs", epochs)
     check_choice("trajectory", trajectory, (False, True))
     rows, size = len(examples[0]), max(np.size(leaf) for leaf in jax.tree.leaves(state))
-    arrays = tuple(on_device(part, bucket(rows, 64)) for part in examples)
+    arrays = tuple(aligned(part, bucket(rows, 64)) for part in examples)
     chunk = 1 if trajectory else max(int(CHUNK_WORK / (rows * (size + 32))), 1)
     stages = min(STAGES, epochs) if cooling else 1
     done, paths, recorded = 0, [], 0
@@ -120,7 +123,9 @@ def learn(
         result = _chunk((run, trajectory), state, arrays, int(count), rows, cooled, fuse=fuse)
         state, done = to_numpy(result.state), done + count
         if trajectory:
-            paths.append(jax.tree.map(lambda a: np.asarray(a)[: rows + 1], result.trajectory))
+            paths.append(
+                jax.tree.map(lambda a: np.asarray(a)[: rows + 1].copy(), result.trajectory)
+            )
             recorded += sum(part.nbytes for part in jax.tree.leaves(paths[-1]))
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
         raise ValueError(

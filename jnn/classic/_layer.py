@@ -127,7 +127,7 @@ def _floats(name: str, values: Any) -> Any:
 
 def vector(name: str, values: Vector, size: int, like: Array) -> Float[Array, " size"]:
     """`values` as a vector of `size` entries, in the float type of `like`."""
-    array = jnp.asarray(values, jnp.result_type(like, float))
+    array = jnp.asarray(values, jnp.result_type(like, 1.0))
     if array.size != size:
         raise ValueError(f"{name} must have {size} entries, but has shape {array.shape}.")
     return array.reshape(size)

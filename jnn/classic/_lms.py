@@ -11,7 +11,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jnn.classic._door import place, read_table, read_targets
-from jnn.classic._host import in_float64, learn
+from jnn.classic._hebb import pseudoinverse
+from jnn.classic._host import CHECKED, in_float64, learn, warn
 from jnn.classic._layer import Layer, Learned, Vector, check_start, outputs
 from jnn.classic._runs import Run, compiled, run_epochs
 from jnn.classic._units import Scale, for_scaled, for_user, scaler_for
@@ -87,10 +88,14 @@ def max_stable_rate(x: Any, *, bias: bool = True) -> float:
     size = float(np.abs(z).max())
     if not size:
         return math.inf
-    z = z / size
+    return 1 / float(correlation_eigenvalues(z / size)[0]) / size / size
+
+
+def correlation_eigenvalues(z: Table) -> Float[np.ndarray, " _"]:
+    """The eigenvalues of E[zzᵀ], largest first, less some zeros if rows are few."""
     # Both products have the same nonzero eigenvalues, so take the smaller.
     gram = z.T @ z if len(z) > z.shape[1] else z @ z.T
-    return len(z) / float(np.linalg.eigvalsh(gram)[-1]) / size / size
+    return np.linalg.eigvalsh(gram)[::-1] / len(z)
 
 
 @built_in("Adaline")
@@ -125,7 +130,8 @@ def lms(
         y: (rows,) or (rows, outputs).
         start: The first weights. By default zeros, with a bias.
         rate: α. By default half the stable limit, which the incremental rule lowers 100-fold over
-            the epochs to end near the least squares; the bias then starts at the mean of y.
+            the epochs to end near the least squares; the bias then starts at the mean of y,
+            and a run that ends well short of the least squares warns.
         epochs: Passes over the rows.
         batch: Take one step an epoch, on the mean squared error.
         scale: "auto" standardises inputs that would stall the rule, unless `rate` is given.
@@ -147,7 +153,8 @@ def lms(
     z = table if scaler is None else scaler.apply(table)
 
     safe = 1 / (float(np.einsum("ri,ri->r", z, z).max()) + biased or 1)
-    cooling = {"rate": 0.01} if rate is None and not batch else None
+    chosen = rate is None
+    cooling = {"rate": 0.01} if chosen and not batch else None
     if rate is None:
         rate = 0.5 * (max_stable_rate(z, bias=biased) if batch and z.any() else safe)
     check_number("rate", rate, strict=True)
@@ -167,8 +174,22 @@ def lms(
     )
     layer = for_user(layer, scaler)
     error = float(np.mean((outputs(layer, table) - targets) ** 2))
+    if chosen and min(z.shape) <= CHECKED:
+        _warn_if_short(z, targets, biased, error)
     path = path and for_user(path, scaler)
     return Adaline(layer, columns, path, cells.shape[1:], float(rate), error)
+
+
+def _warn_if_short(z: Table, targets: Table, biased: bool, error: float) -> None:
+    if biased:
+        z, targets = z - z.mean(axis=0), targets - targets.mean(axis=0)
+    least = np.mean((z @ pseudoinverse(z, targets).T - targets) ** 2)
+    if error - least > 0.01 * np.mean(targets**2) > 0:
+        warn(
+            f"LMS stopped at a mean squared error of {error:.4g}, short of the least squares' "
+            f"{least:.4g}. Correlated inputs slow it: raise epochs, or use pseudoinverse.",
+            depth=3,
+        )
 
 
 def _check_stable(z: Table, biased: bool, rate: float, safe: float, batch: bool) -> None:

@@ -51,6 +51,10 @@ class Neighbours(Saveable):
     def _index(self) -> Index:
         return Index(self.x, self.similarity)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # JAX would unpickle the index's arrays as float32.
+        return {name: value for name, value in vars(self).items() if name != "_index"}
+
     def _poll(self, x: Any, decode: Any) -> np.ndarray:
         table, which = read_rows(self.columns, x)
         width = self.labels.n_outputs if self.labels else self.y[0].size
@@ -97,4 +101,9 @@ def neighbours(
     else:
         cells = Values.read(cells, place, log=False).reshape(cells.shape)
     similarity = check_similarity(similarity, table)
-    return Neighbours(table.copy(), cells.copy(), columns, labels, int(k), similarity)
+    index = Index(table, similarity)
+    # The index holds a copy of the rows already, except where it holds their directions.
+    stored = table.copy() if index.angles else np.asarray(index.memory)[: len(table)]
+    result = Neighbours(stored, cells.copy(), columns, labels, int(k), similarity)
+    vars(result)["_index"] = index
+    return result

@@ -8,12 +8,14 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jnn.classic._door import read_table
-from jnn.classic._host import in_float64, learn
+from jnn.classic._host import CHECKED, in_float64, learn, warn
 from jnn.classic._layer import Layer, Learned, Vector, check_start, vector
+from jnn.classic._lms import correlation_eigenvalues
 from jnn.classic._runs import Run, compiled, run_epochs
 from jnn.core.activations import linear, name_of
 from jnn.core.keys import generator
 from jnn.core.settings import Setting, check_count, check_number
+from jnn.data.scaling import Table
 
 
 def oja_step(layer: Layer, p: Vector, rate: Setting) -> Layer:
@@ -60,7 +62,8 @@ def oja(
         units: How many components. By default 1, or as many as `start` has.
         key: A JAX key or a seed, for the random unit vectors that start the rule.
         start: A linear layer whose weights start the rule instead.
-        rate: α. By default 0.5 / max |p|², lowered 300-fold over the epochs.
+        rate: α. By default 0.5 / max |p|², lowered 300-fold over the epochs; a run that then
+            ends short of a component warns.
         epochs: Passes over the rows, in order.
         trajectory: Keep the weights after every presentation.
     """
@@ -71,11 +74,10 @@ def oja(
     if start is None:
         start = Layer(np.linalg.qr(generator(key).normal(size=(inputs, units or 1)))[0].T)
     start = check_start(start, units, inputs).replace(bias=None)
-    if start.transfer is not linear or not start.weights.any(axis=1).all():
-        raise ValueError(
-            "Oja's rule needs a linear layer with no row of zeros, which would never move; "
-            f"start is a {name_of(start.transfer)} layer."
-        )
+    if start.transfer is not linear:
+        raise ValueError(f"Oja's rule needs a linear layer, not {name_of(start.transfer)}.")
+    if not start.weights.any(axis=1).all():
+        raise ValueError("start has a row of zeros, which Oja's rule would never move.")
     if not (table != table[0]).any():
         raise ValueError("The rows of x are all the same, so there is no principal component.")
     centred, cooling = table - mean, None
@@ -85,5 +87,19 @@ def oja(
     check_number("rate", rate, strict=True)
     settings: Any = {"rate": rate}
     layer, path = learn(oja_run, start, (centred,), settings, epochs, trajectory, cooling=cooling)
+    if cooling and min(table.shape) <= CHECKED:
+        _warn_if_short(centred, np.asarray(layer.weights))
     layer, path = (part and part.replace(bias=-part.weights @ mean) for part in (layer, path))
     return Learned(layer, columns, path)
+
+
+def _warn_if_short(centred: Table, weights: Table) -> None:
+    """A component that has been found carries the variance of its eigenvalue."""
+    wanted = correlation_eigenvalues(centred)[: len(weights)]
+    found = np.mean((centred @ weights[: len(wanted)].T) ** 2, axis=0)
+    if (off := np.abs(found - wanted) > 0.05 * wanted + 1e-14 * wanted[0]).any():
+        warn(
+            f"Oja's rule has not settled on component {off.argmax() + 1}. One with little variance "
+            "is slow to find: raise epochs, or bring the columns to one scale.",
+            depth=3,
+        )

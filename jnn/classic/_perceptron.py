@@ -1,6 +1,7 @@
 """The perceptron rule, with a pocket for the best weights seen."""
 
 import dataclasses
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -58,22 +59,16 @@ def perceptron_run(
     """Present the rows until none is wrong, the weights cycle, or `epochs` pass.
 
     The run's state is a `Pocket`. Counting the errors takes a pass over the data, so it is done
-    after every row of up to 16, and less often on more: from 256 rows, once an epoch.
+    after every row of up to 16, and less often on more: past 128 rows, once an epoch.
     """
     start = start if isinstance(start, Pocket) else Pocket.of(start)
-    rows = len(x) if rows is None else rows
+    step, rows = partial(perceptron_step, rate=rate), len(x) if rows is None else rows
     stride = -(-rows // jnp.maximum(256 // rows, 1))
-
-    def step(layer: Layer, p: Array, t: Array) -> Layer:
-        # Most rows are right, and then there is nothing to add.
-        wrong = layer.error(p, t).any()
-        return lax.cond(wrong, lambda: perceptron_step(layer, p, t, rate), lambda: layer)
 
     def stretch(index: Array, pocket: Pocket) -> Pocket:
         end = jnp.minimum((index + 1) * stride, rows)
         layer = present(step, pocket.layer, (x, t), index * stride, end)
-        wrong = jax.vmap(layer.error)(x, t).any(axis=1) & (jnp.arange(len(x)) < rows)
-        errors = wrong.sum(dtype=jnp.int32)
+        errors = _errors(layer, x, t, rows)
         best, errors = either(errors < pocket.errors, (layer, errors), (pocket.best, pocket.errors))
         return pocket._replace(layer=layer, best=best, errors=errors)
 
@@ -87,6 +82,13 @@ def perceptron_run(
         lambda now: ~_finished(now) & (now.epochs - start.epochs < epochs), epoch, start
     )
     return Run(end, path)
+
+
+def _errors(layer: Layer, x: Array, t: Array, rows: Setting) -> Int[Array, ""]:
+    if len(layer.weights) > 1:  # In one CPU function, a matrix product is slower than this loop.
+        return present(lambda n, p, t: n + layer.error(p, t).any(), jnp.int32(0), (x, t), 0, rows)
+    wrong = jax.vmap(layer.error)(x, t).any(axis=1)
+    return jnp.sum(wrong & (jnp.arange(len(x)) < rows), dtype=jnp.int32)
 
 
 def _finished(pocket: Pocket) -> Bool[Array, ""]:
@@ -178,11 +180,12 @@ def perceptron(
         pocket, examples = _afresh(pocket, examples, np.random.default_rng(attempt))
 
     if wrong.any():
-        reason = "it cycles, so the classes are not" if attempt > 1 else "the classes may not be"
+        reason = "it cycles, so the classes are not" if pocket.cycle else "the classes may not be"
+        origin = " through the origin" if best.bias is None else ""
         warn(
             f"The perceptron did not converge in {pocket.epochs:,} epochs: {reason} linearly "
-            f"separable. It keeps its best weights, which get {wrong.sum():,} of {len(wrong):,} "
-            "rows wrong.",
+            f"separable{origin}. It keeps its best weights, which get {wrong.sum():,} of "
+            f"{len(wrong):,} rows wrong.",
             depth=2,
         )
     path = for_user(joined(paths), scaler) if trajectory else None
