@@ -62,7 +62,7 @@ def test_neighbours_are_exact_where_float32_is_not(case, metric):
     x, queries = data[:2500], data[2500:]
     similarity = metric.replace("cityblock", "manhattan")
     found = classic.neighbours(x, x[:, 0], 4, similarity=similarity).nearest(queries)
-    equal(found.index, cdist(queries, x, metric).argsort(axis=1, kind="stable")[:, :4])
+    equal(found.row, cdist(queries, x, metric).argsort(axis=1, kind="stable")[:, :4])
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
@@ -75,7 +75,7 @@ def test_neighbours_do_not_depend_on_the_unit(scale):
 def test_long_rows_many_queries_and_all_the_rows_as_neighbours():
     x = np.random.default_rng(0).normal(size=(400, 140))
     order = cdist(x[100:], x[:100]).argsort(axis=1)
-    equal(classic.neighbours(x[:100], x[:100, 0], 3).nearest(x[100:]).index, order[:, :3])
+    equal(classic.neighbours(x[:100], x[:100, 0], 3).nearest(x[100:]).row, order[:, :3])
     fit = classic.neighbours(x[:100], x[:100, 0], 100)
     assert fit.predict(x[0]) == pytest.approx(x[:100, 0].mean())
     assert fit.predict(x[:0]).shape == (0,)
@@ -95,9 +95,7 @@ def test_the_search_holds_far_less_than_a_table_of_distances():
 def test_your_own_similarity_and_the_kernel():
     x = np.random.default_rng(0).normal(size=(60, 3))
     order = cdist(x[50:], x[:50], "chebyshev").argsort(axis=1)[:, :3]
-    equal(
-        classic.neighbours(x[:50], x[:50, 0], 3, similarity=chebyshev).nearest(x[50:]).index, order
-    )
+    equal(classic.neighbours(x[:50], x[:50, 0], 3, similarity=chebyshev).nearest(x[50:]).row, order)
     equal(jax.vmap(lambda p: classic.most_similar(x[:50], p, 3, chebyshev)[1])(x[50:]), order)
     similarity, _ = classic.most_similar(x[:50], x[50], 2, "cosine")
     np.testing.assert_allclose(

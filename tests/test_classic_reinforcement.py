@@ -14,7 +14,7 @@ from jnn.classic import Episode, Layer, Pole
 
 
 def steps_up(push_right, state):
-    """The cart and pole in plain Python, with the accelerations solved from Lagrange's equations."""
+    """The cart and pole in plain Python, with accelerations solved from Lagrange's equations."""
     x, speed, angle, turn = map(float, state)
     for step in range(500):
         force = (

@@ -79,7 +79,7 @@ class Clusters(Saveable):
     def predict(self, x: Any) -> Int[np.ndarray, " rows"]:
         """The number of the unit nearest to each row."""
         table, which = read_rows(self.columns, x)
-        return Index(self.weights, "euclidean").search(table, 1).index[which, 0]
+        return Index(self.weights, "euclidean").search(table, 1).row[which, 0]
 
 
 @in_float64
@@ -101,9 +101,9 @@ def competitive(
         units: How many prototypes; it can be left out with `start`.
         key: A JAX key or a seed, for the rows at which the prototypes start.
         start: The first prototypes instead, as (units, inputs).
-        rate: α, at most 1. By default it falls from 0.3 to 0.003 over the epochs.
+        rate: α, at most 1. By default it falls from 0.5 to 0.005 over the epochs.
         conscience: 0 is plain winner-takes-all, and more evens out the wins. By default it falls
-            from 2 to 0.02, which wakes every unit and then lets clusters differ in size.
+            from 1 to 0.01, which wakes every unit and then lets each centre on its own rows.
         epochs: Passes over the rows.
         trajectory: Keep the prototypes after every presentation.
     """
@@ -117,7 +117,7 @@ def competitive(
             f"start must be ({units or 'units'}, {table.shape[1]}), but has shape {start.shape}."
         )
     given = {"rate": rate, "conscience": conscience}
-    settings = {"rate": 0.3, "conscience": 2.0} | {n: v for n, v in given.items() if v is not None}
+    settings = {"rate": 0.5, "conscience": 1.0} | {n: v for n, v in given.items() if v is not None}
     check_number("rate", settings["rate"], 0, 1)
     check_number("conscience", settings["conscience"])
     cooling = {name: 0.01 for name, value in given.items() if value is None}

@@ -82,8 +82,8 @@ def evolve(
     if not callable(grade):
         raise ValueError(f"task must be an Environment or a function, not {task!r}.")
     # As arrays, other settings reuse the compiled search.
-    search, noise = jax.tree.map(_as_array, (search, float(spread)))
-    best, found = evolve_run(network, grade, search, fresh_key(key), noise)
+    traced, noise = jax.tree.map(_as_array, (search, float(spread)))
+    best, found = evolve_run(network, grade, traced, fresh_key(key), noise)
     fitness = np.asarray(found.fitness)
     if not np.isfinite(fitness).any():
         raise ValueError("The task gave no network a finite grade.")

@@ -89,8 +89,8 @@ def hamming(patterns: Any, labels: Any = None, *, inhibition: float | None = Non
     """
     table, bits = Bits.learn(patterns)
     count, inputs = table.shape
-    inhibition = 1 / count if inhibition is None else inhibition
+    epsilon = 1 / count if inhibition is None else inhibition
     # Any weaker, and a competition would take millions of steps.
-    check_number("inhibition", inhibition, 1e-4 / count, 1 / (count - 1 or 0.5), strict=True)
+    check_number("inhibition", epsilon, 1e-4 / count, 1 / (count - 1 or 0.5), strict=True)
     names = np.arange(count) if labels is None else read_targets(labels, count).copy()
-    return Hamming(Layer(table, inputs), float(inhibition), names, bits)
+    return Hamming(Layer(table, inputs), float(epsilon), names, bits)

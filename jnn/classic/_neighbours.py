@@ -60,7 +60,7 @@ class Neighbours(Saveable):
         width = self.labels.n_outputs if self.labels else self.y[0].size
         block, answers = max(VOTES // (self.k * width), 1), []
         for first in range(0, max(len(table), 1), block):
-            index = self._index.search(table[first : first + block], self.k).index
+            index = self._index.search(table[first : first + block], self.k).row
             votes = self.y[index.ravel()]
             if self.labels and len(votes):
                 votes = self.labels.encode(votes, place)

@@ -26,7 +26,7 @@ class Nearest(NamedTuple):
     """Distances and row numbers. Cosine's is 1 − cos, and your own similarity's is its negative."""
 
     distance: Float[np.ndarray, "queries k"]
-    index: Int[np.ndarray, "queries k"]
+    row: Int[np.ndarray, "queries k"]
 
 
 class Index:
