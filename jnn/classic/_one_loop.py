@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
 
 _OPTIONS = {
@@ -28,13 +29,19 @@ class OneLoop:
         self.refused: set[Hashable] = set()
 
     def _marked(self, static: Hashable, *arrays: Any) -> Any:
-        result = self._plain(static, *arrays)
-        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+        @jax.jit
+        def whole(*arrays: Any) -> tuple[Any, jax.Array]:
+            # XLA aborts the process if it simplifies away every use of one of this function's
+            # arguments, as with the conscience of a single unit. So an entry of each is returned.
+            used = [jnp.ravel(leaf)[:1].astype(float) for leaf in jax.tree.leaves(arrays)]
+            return self._plain(static, *arrays), jnp.concatenate(used)
+
+        return set_xla_metadata(whole(*arrays), xla_cpu_small_call="true", inlineable="false")
 
     def __call__(self, static: Hashable, *arrays: Any, fuse: bool) -> Any:
         if fuse and static not in self.refused and jax.default_backend() == "cpu":
             try:
-                return self._fused(static, *arrays)
+                return self._fused(static, *arrays)[0]
             except jax.errors.JaxRuntimeError:
                 self.refused.add(static)
         return self._plain(static, *arrays)
