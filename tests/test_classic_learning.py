@@ -202,7 +202,7 @@ def test_incremental_lms_is_refused_when_an_epoch_amplifies_errors(seed, share):
 def test_worked_associators():
     x, y = [[0.5, -0.5, 0.5, -0.5], [0.5, 0.5, -0.5, -0.5]], [[1, -1], [1, 1]]
     four_places(classic.hebb(x, y), [[1, 0, 0, -1], [0, 1, -1, 0]])
-    four_places(classic.hebb_run(Layer(np.zeros((2, 4))), x, y).state.weights, classic.hebb(x, y))
+    four_places(classic.hebb_run(Layer(np.zeros((2, 4))), x, t=y).state.weights, classic.hebb(x, y))
     unit = np.array([ORANGE, APPLE]) / 3**0.5
     four_places(classic.hebb(unit, [-1, 1]), [[0, 1.1547, 0]])
     four_places(Layer(classic.hebb(unit, [-1, 1])).predict(unit), [[-0.6667], [0.6667]])
@@ -346,6 +346,10 @@ def test_new_row_counts_and_settings_compile_nothing(compiles):
     assert not _host._chunk.refused  # Else the rules run at a fraction of their speed.
 
 
+def test_a_single_unit_compiles_though_it_needs_no_conscience():
+    assert classic.competitive([[1], [3]], 1).weights == pytest.approx(2, abs=0.05)
+
+
 def test_chunks_and_trajectories_do_not_change_the_result(monkeypatch):
     x, y = noisy()
     whole = classic.lms(x, y, epochs=23)
@@ -387,6 +391,8 @@ def test_results_save_and_load(tmp_path):
         (lambda: classic.perceptron(SQUARE, XOR, start=Layer([0, 0])), "transfer function linear"),
         (lambda: classic.perceptron(SQUARE, XOR, start=[0, 0]), "start must be a Layer"),
         (lambda: classic.lms(SQUARE, XOR, rate=-1), "rate must be"),
+        (lambda: classic.lms(SQUARE, XOR, rate=jnp.array(-0.1)), "rate must be"),
+        (lambda: classic.lms([1, 2], [1, 2]), r"x must be \(rows, inputs\)"),
         (lambda: classic.lms(SQUARE, XOR, scale="yes"), "scale must be"),
         (lambda: classic.lms(SQUARE, XOR, start=Layer([0, 0, 0])), "start has weights of shape"),
         (lambda: classic.lms_run(Layer([0, 0]), SQUARE, XOR[:3], 0.1), "differ in rows"),

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from jnn.core.registry import built_in
 from jnn.data.inputs import Inputs, column_names
-from jnn.data.layout import Layout, as_array, read_layout
+from jnn.data.layout import Layout, as_array
 from jnn.data.numbers import finite_numbers
 from jnn.data.scaling import Scaler, Table
 from jnn.data.targets import Cells
@@ -26,13 +26,13 @@ def read_table(x: Any, name: str = "x") -> tuple[Table, Inputs]:
     cells = as_array(name, x)
     if not cells.size:
         raise ValueError(f"{name} is empty: there is nothing to learn from.")
-    if cells.ndim > 2:
+    if cells.ndim != 2:
         raise ValueError(
-            f"{name} must be (rows, inputs), but has shape {cells.shape}. "
-            f"Flatten each row with {name}.reshape(len({name}), -1)."
+            f"{name} must be (rows, inputs), but has shape {cells.shape}. Use "
+            f"{name}.reshape(len({name}), -1), or for a single row {name}.reshape(1, -1)."
         )
     names = column_names(x)
-    table = finite_numbers(name, read_layout(cells)[0], place, names)
+    table = finite_numbers(name, cells, place, names)
     return table, Inputs(names, Scaler.learn(table, None))
 
 
@@ -44,9 +44,10 @@ def unnamed(inputs: int) -> Inputs:
 def read_rows(columns: Inputs, x: Any) -> tuple[Table, Any]:
     """New rows, and the index that shapes the answers: 0 for one bare row, else all."""
     cells = as_array("x", x)
-    if cells.ndim > 2:
-        raise ValueError(f"x must be (rows, inputs) or one row, but has shape {cells.shape}.")
-    if cells.ndim == 1 and len(cells) == len(columns.scaler.offset):
+    inputs = len(columns.scaler.offset)
+    if cells.ndim != 2 and cells.shape != (inputs,):
+        raise ValueError(f"x must be (rows, {inputs}) or ({inputs},), but has shape {cells.shape}.")
+    if cells.ndim == 1:
         return columns.read(x.to_frame().T if _names_columns(x, columns) else cells[None])[0], 0
     return columns.read(x if hasattr(x, "columns") else cells)[0], slice(None)
 

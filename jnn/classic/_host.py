@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from jnn.classic._one_loop import OneLoop
-from jnn.core.settings import check_choice, check_count
+from jnn.core.settings import check_choice, check_count, check_number
 from jnn.data.padding import bucket
 
 P = ParamSpec("P")
@@ -107,6 +107,8 @@ def learn(
     """
     check_count("epochs", epochs)
     check_choice("trajectory", trajectory, (False, True))
+    for name, value in settings.items():  # Those given as JAX arrays have not been checked yet.
+        check_number(name, float(value))
     rows, size = len(examples[0]), max(np.size(leaf) for leaf in jax.tree.leaves(state))
     arrays = tuple(aligned(part, bucket(rows, 64)) for part in examples)
     chunk = 1 if trajectory else max(int(CHUNK_WORK / (rows * (size + 32))), 1)

@@ -32,10 +32,18 @@ def compiled(run: Kernel) -> Kernel:
     def call(*args: Any, **kwargs: Any) -> Any:
         for name in set(lengths) & set(kwargs):
             check_count(name, kwargs[name])
-        arrays = (jnp.asarray(arg) if isinstance(arg, list) else arg for arg in args)
-        return (recording if kwargs.get("trajectory") else plain)(*arrays, **kwargs)
+        args, kwargs = jax.tree.map(_as_array, (args, kwargs), is_leaf=_is_list)
+        return (recording if kwargs.get("trajectory") else plain)(*args, **kwargs)
 
     return cast(Kernel, call)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list)
+
+
+def _as_array(value: Any) -> Any:
+    return jnp.asarray(value) if _is_list(value) else value
 
 
 def present(

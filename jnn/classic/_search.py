@@ -47,6 +47,8 @@ class Index:
         )
         # The median, since one outlier would drag a mean away from all the other rows.
         self.centre = sample[len(sample) // 2]
+        large = self.measure is euclidean and self.rows > TILE
+        self.far_flung = large and _far_flung(x[:: self.rows // 32 + 1], self.centre, self.unit)
         self._copies: dict[str, Rough] = {}
 
     @in_float64
@@ -56,7 +58,9 @@ class Index:
         distance, index = np.empty((len(queries), k)), np.empty((len(queries), k), int)
         left = np.arange(len(queries))
         # The second screen settles most ties, and clusters too far apart for float32.
-        for groups, dtype in ((k + 2, "float32"), (4 * (k + 2), "float64")):
+        few = k + 2 + queries.shape[1] // 100  # The bound on rounding grows with the inputs.
+        first = (few, "float64" if self.far_flung else "float32")
+        for groups, dtype in (first, (4 * few, "float64")):
             listed = groups * self.group
             if len(left) and not self.own and 2 * listed <= self.rows:
                 width = max(len(self.memory) // self.group, listed, queries.shape[1])
@@ -100,6 +104,15 @@ def _unit(x: Table, sample: Table) -> float:
             "rows vanish. If it stands for a missing value, fill it in or leave the row out."
         )
     return 2.0 ** (int(np.frexp(largest)[1]) - 1)
+
+
+def _far_flung(sample: Table, centre: Float[np.ndarray, " inputs"], unit: float) -> bool:
+    """Whether most rows are so much nearer each other than the centre that float32 would fail."""
+    rows = sample / unit - centre / unit
+    products = np.einsum("ai,bi->ab", rows, rows)
+    squares = products.diagonal()
+    nearest = np.sort(squares[:, None] + squares - 2 * products, axis=1)[:, 1]
+    return bool(np.mean(nearest < 1e-5 * rows.shape[1] * squares) > 0.5)
 
 
 def _directions(x: Table, spare: int) -> Table:
