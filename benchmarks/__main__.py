@@ -10,20 +10,12 @@ from pathlib import Path
 
 import jax
 
-<<<<<<< HEAD
-from benchmarks import cascade, genetic, mlp_accuracy, mlp_speed, pruned, recurrent
-=======
-from benchmarks import cascade, classic, genetic, pruned, recurrent
->>>>>>> classic
+from benchmarks import cascade, classic, genetic, mlp_accuracy, mlp_speed, pruned, recurrent
 from benchmarks.measure import MissingError, Row, markdown
 
 BENCHMARKS = {
     run.__name__: run
-<<<<<<< HEAD
-    for module in (cascade, pruned, recurrent, genetic, mlp_speed, mlp_accuracy)
-=======
-    for module in (cascade, pruned, recurrent, genetic, classic)
->>>>>>> classic
+    for module in (cascade, pruned, recurrent, genetic, mlp_speed, mlp_accuracy, classic)
     for run in module.BENCHMARKS
 }
 

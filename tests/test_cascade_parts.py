@@ -38,7 +38,7 @@ def pool_after_two_units(recipe):
         jnn.Cascade.empty(3, 2, 4), weighted_rows(), recipe, KEY, jnn.cascade.Stopping(max_units=2)
     )
     objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
-    return growth, *candidate_problem(growth.latest, objective, recipe, KEY)
+    return growth, *candidate_problem(growth.latest, objective, recipe, 1, KEY)
 
 
 @pytest.mark.parametrize("name", NUMPY)

@@ -3,7 +3,7 @@
 from jnn.cascade.criteria import Pruning
 from jnn.cascade.growth import advance, begin, grow
 from jnn.cascade.outputs import Direct, OutputFit, Searched
-from jnn.cascade.recipe import Recipe
+from jnn.cascade.recipe import Recipe, Variety
 from jnn.cascade.recipes import classic, default, genetic, pruned, recurrent
 from jnn.cascade.scores import Residual, covariance, projected
 from jnn.cascade.state import Growth, Stopping
@@ -19,6 +19,7 @@ __all__ = [
     "Searched",
     "Stopping",
     "Units",
+    "Variety",
     "advance",
     "begin",
     "classic",

@@ -4,6 +4,7 @@ import dataclasses
 
 import equinox as eqx
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jnn.core.data import Data, cleaned
@@ -20,10 +21,11 @@ class Cache(eqx.Module):
     target: Float[Array, "outputs rows"]
     weight: Float[Array, " rows"]
     memory: Memory
+    gram: Float[Array, "width width"] | None  # Kept where the curvature is `weight` for good.
     shape: tuple[int, ...] = eqx.field(static=True)  # (rows,), or (time, sequences).
 
     @staticmethod
-    def of(network: Cascade, data: Data) -> "Cache":
+    def of(network: Cascade, data: Data, keep_gram: bool = False) -> "Cache":
         """Run `network` over `data`."""
         x, y, weight = cleaned(data)
         linked = None if data.ages is None else network.delay <= jnp.asarray(data.ages).T
@@ -31,26 +33,36 @@ class Cache(eqx.Module):
         features = network.features(x, memory)
         if y.shape[-1] != len(network.output):
             raise ValueError(f"The network has {len(network.output)} outputs, y {y.shape[-1]}.")
-        return Cache(
-            features.reshape(len(features), -1),
-            y.T.reshape(y.shape[-1], -1).astype(features.dtype),
-            weight.T.ravel().astype(features.dtype),
-            memory,
-            weight.T.shape,
-        )
+        features, shape = features.reshape(len(features), -1), weight.T.shape
+        weight = weight.T.ravel().astype(features.dtype)
+        target = y.T.reshape(y.shape[-1], -1).astype(features.dtype)
+        gram = None
+        if keep_gram:
+            gram = jnp.matmul(features * weight[None, :], features.T, precision="highest")
+        return Cache(features, target, weight, memory, gram, shape)
 
-    def with_unit(self, network: Cascade, unit: Int[Array, ""]) -> "Cache":
-        """Compute the outputs of `network`'s newest unit."""
-        features = self.features.at[network.column(unit)].set(0)
-        values = network.respond(unit, features.reshape(-1, *self.shape), self.memory).ravel()
-        return dataclasses.replace(self, features=features.at[network.column(unit)].set(values))
+    def with_units(self, network: Cascade, first: Int[Array, ""], most: int = 1) -> "Cache":
+        """Compute the outputs of `network`'s newest units: from `first`, and `most` at most."""
+
+        def add(unit: Array, features: Array) -> Array:
+            features = features.at[network.column(unit)].set(0)
+            values = network.respond(unit, features.reshape(-1, *self.shape), self.memory)
+            return features.at[network.column(unit)].set(values.ravel())
+
+        if most == 1:
+            features = add(first, self.features)
+        else:
+            features = lax.fori_loop(first, network.n_units, add, self.features)
+        gram = self.gram
+        if gram is not None:
+            new = jnp.minimum(network.column(first) + jnp.arange(most), len(features) - 1)
+            products = (features[new] * self.weight[None, :]) @ features.T
+            gram = gram.at[new].set(products).at[:, new].set(products.T)
+        return dataclasses.replace(self, features=features, gram=gram)
 
     def widened(self, width: int) -> "Cache":
         """Add empty slots."""
-        features = jnp.pad(self.features, ((0, width - len(self.features)), (0, 0)))
-        return dataclasses.replace(self, features=features)
-
-
-def ridge_matrix(ridge: Float[Array, ""], width: int) -> Float[Array, "width width"]:
-    """The Hessian of a penalty on every weight but the bias."""
-    return jnp.diag(jnp.where(jnp.arange(width) > 0, ridge, 0))
+        extra = (0, width - len(self.features))
+        gram = None if self.gram is None else jnp.pad(self.gram, extra)
+        features = jnp.pad(self.features, (extra, (0, 0)))
+        return dataclasses.replace(self, features=features, gram=gram)

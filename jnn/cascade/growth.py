@@ -9,10 +9,12 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from jnn.cascade.cache import Cache
 from jnn.cascade.objective import Objective
-from jnn.cascade.pool import Candidate, best_candidate
+from jnn.cascade.pool import Recruits, recruit
 from jnn.cascade.pruning import criterion_improved, prune
 from jnn.cascade.recipe import Recipe
+from jnn.cascade.relevance import weight_scales
 from jnn.cascade.state import Growth, History, Stopping
+from jnn.core.activations import linear
 from jnn.core.data import Data
 from jnn.core.status import Status, first_reason
 from jnn.core.stopping import improves
@@ -46,7 +48,7 @@ def begin(
         history=History.blank(network),
         best_size=jnp.int32(-1),
         status=jnp.int32(Status.RUNNING.code),
-        training=Cache.of(network, data),
+        training=Cache.of(network, data, keep_gram=network.output_activation is linear),
         validation=None if validation is None else Cache.of(network, validation),
     )
 
@@ -65,7 +67,9 @@ def advance(
     limit = slots if pause_at is None else jnp.minimum(pause_at, slots)
 
     def goes_on(growth: Growth) -> Array:
-        has_work = (growth.latest.n_units < limit) | (growth.best_size < 0)
+        size = growth.latest.n_units
+        fits = jnp.minimum(size + recipe.stride, stopping.max_units) <= slots
+        has_work = ((size < limit) & fits) | (growth.best_size < 0)
         return (growth.status == Status.RUNNING.code) & has_work
 
     # GPUs and TPUs otherwise round products to 10 bits or fewer, which ruins a projection.
@@ -74,7 +78,7 @@ def advance(
 
 
 def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stopping) -> Growth:
-    """Train a pool on the residual, install and freeze its best unit, and retrain the outputs.
+    """Train a pool on the residual, install and freeze its best, and retrain the outputs.
 
     The first round has no residual yet, and only trains the outputs.
     """
@@ -82,8 +86,10 @@ def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stoppi
     key = jax.random.fold_in(key, growth.latest.n_units + started.astype(jnp.int32))
 
     def add_unit(growth: Growth) -> Growth:
-        candidate = best_candidate(growth.latest, _objective(growth, recipe), recipe, key)
-        return install(growth, candidate)
+        room = stopping.max_units - growth.latest.n_units
+        return install(
+            growth, recruit(growth.latest, _objective(growth, recipe), recipe, room, key)
+        )
 
     if growth.latest.slots:
         growth = lax.cond(started, add_unit, lambda growth: growth, growth)
@@ -93,20 +99,21 @@ def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stoppi
     return judge(growth, recipe, stopping)
 
 
-def install(growth: Growth, candidate: Candidate) -> Growth:
-    """Make a candidate the next hidden unit, and cache its outputs."""
-    unit = growth.latest.n_units
+def install(growth: Growth, recruits: Recruits) -> Growth:
+    """Make the recruits the next hidden units, and cache their outputs."""
+    old, most = growth.latest, len(recruits.weights)
+    units = jnp.where(jnp.arange(most) < recruits.taken, old.n_units + jnp.arange(most), old.slots)
     network = dataclasses.replace(
-        growth.latest,
-        hidden=growth.latest.hidden.at[unit].set(candidate.weights),
-        kinds=growth.latest.kinds.at[unit].set(candidate.kind),
-        layers=growth.latest.layers.at[unit].set(candidate.layer),
-        n_units=unit + 1,
+        old,
+        hidden=old.hidden.at[units].set(recruits.weights, mode="drop"),
+        kinds=old.kinds.at[units].set(recruits.kinds, mode="drop"),
+        layers=old.layers.at[units].set(recruits.layer, mode="drop"),
+        n_units=old.n_units + recruits.taken,
     )
     history = growth.history.written(
-        unit + 1, score=candidate.score, candidate_epochs=candidate.epochs
+        network.n_units, score=recruits.score, candidate_epochs=recruits.epochs
     )
-    return growth.with_newest_unit(network)._replace(history=history)
+    return growth.with_units(network, old.n_units, most)._replace(history=history)
 
 
 def train_outputs(growth: Growth, recipe: Recipe, key: PRNGKeyArray) -> Growth:
@@ -162,6 +169,8 @@ def judge(growth: Growth, recipe: Recipe, stopping: Stopping) -> Growth:
 
 def _objective(growth: Growth, recipe: Recipe) -> Objective:
     objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
+    if recipe.units.relevance is not None:
+        objective = objective._replace(scales=weight_scales(growth.latest, recipe.units.relevance))
     if growth.validation is None:
         return objective
     least = jnp.nanmin(growth.history.validation_error.sum(axis=1))

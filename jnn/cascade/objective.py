@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from jnn.cascade.cache import Cache
 from jnn.core.activations import Activation, linear
+from jnn.core.linalg import Matrix
 from jnn.core.losses import Loss, reported, squared
 
 Net = Float[Array, "outputs rows"]
@@ -25,6 +26,7 @@ class Objective(NamedTuple):
     activation: Activation
     cache: Cache
     held_out_error: Float[Array, ""] | None = None  # The least so far; NaN before the first.
+    scales: Float[Array, " width"] | float = 1.0  # A weight's penalty is divided by the square.
 
     def terms(self, net: Net) -> Float[Array, " outputs"]:
         """Each output's loss, summed over the rows."""
@@ -59,6 +61,15 @@ class Objective(NamedTuple):
             return self.cache.weight
         chance = self.outputs(net)
         return self.cache.weight * (jnp.mean(chance * (1 - chance), axis=0) + CURVATURE_FLOOR)
+
+    def gram(self, features: Matrix, net: Net) -> Float[Array, "width width"]:
+        """The features' inner products under the curvature."""
+        return features.gram(self.curvature(net)) if self.cache.gram is None else self.cache.gram
+
+    def ridge_matrix(self, ridge: Float[Array, ""]) -> Float[Array, "width width"]:
+        """The Hessian of a penalty on every weight but the bias."""
+        penalised = jnp.arange(len(self.cache.features)) > 0
+        return jnp.diag(jnp.where(penalised, ridge / self.scales**2, 0))
 
     def noise(self, net: Net) -> Float[Array, ""]:
         """The scale of penalties: an output's loss on new rows, as far as it is known.

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jnn.cascade.cache import Cache, ridge_matrix
+from jnn.cascade.cache import Cache
 from jnn.cascade.objective import CURVATURE_FLOOR, Net, Objective
 from jnn.core.activations import Activation, linear, sigmoid
 from jnn.core.linalg import Matrix, whitening
@@ -78,12 +78,11 @@ class Direct(OutputFit):
     ) -> Fitted:
         """Take Newton steps from `weights`."""
         cache, features = objective.cache, Matrix.of(objective.cache.features)
-        fixed_gram = features.gram(cache.weight) if objective.activation is linear else None
 
         def step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             count, _, weights, net = carry
-            gram = features.gram(objective.curvature(net)) if fixed_gram is None else fixed_gram
-            ridge = ridge_matrix(self.penalty(objective, net), len(gram))
+            gram = objective.gram(features, net)
+            ridge = objective.ridge_matrix(self.penalty(objective, net))
             direction = _newton_direction(objective, features, weights, net, gram, ridge, free)
             change = direction @ cache.features
             length, gain = _line_search(objective, weights, net, direction, change, ridge)

@@ -9,21 +9,23 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jnn.cascade.cache import Cache, ridge_matrix
+from jnn.cascade.cache import Cache
 from jnn.cascade.objective import Objective
 from jnn.cascade.recipe import Recipe
 from jnn.cascade.scores import Residual
 from jnn.cascade.units import Units
-from jnn.core.linalg import Matrix, whitening
+from jnn.core.linalg import Matrix, Product, composed, whitening
+from jnn.core.settings import Setting
 from jnn.nets.cascade import Cascade, unit_output
 from jnn.optim.search import Fitness, Population, Problem
 
 
-class Candidate(NamedTuple):
-    """A trained unit, ready to install."""
+class Recruits(NamedTuple):
+    """Trained units, ready to install: the best of a pool, or the first `taken` of a team."""
 
-    weights: Float[Array, " width"]
-    kind: Int[Array, ""]
+    weights: Float[Array, "units width"]
+    kinds: Int[Array, " units"]
+    taken: Int[Array, ""]
     layer: Int[Array, ""]
     score: Float[Array, ""]
     epochs: Int[Array, ""]
@@ -34,7 +36,7 @@ class Pool(NamedTuple):
 
     units: Units
     network: Cascade
-    inputs: Matrix  # (width, rows): what the genes multiply.
+    inputs: Matrix | Product  # (width, rows): what the genes multiply.
     to_weights: Matrix | None  # (width, width): from whitened genes to ordinary weights.
     gains: Float[Array, " width"]  # Each gene's factor; 0 where it is not free.
     cache: Cache
@@ -50,7 +52,7 @@ class Pool(NamedTuple):
         if not self.units.siblings:
             return genes
         # The deepest layer is the last features, and whitening mixes in only earlier ones.
-        layers = jnp.pad(self.network.layers, (1 + self.network.n_inputs, 0))
+        layers = jnp.pad(self.network.layers, (self.network.n_fixed, 0))
         deepest = (layers == layers.max()) & (layers > 0)
         return jnp.where(self.kinds(len(genomes))[1][:, None] & deepest[None, :], 0, genes)
 
@@ -74,7 +76,7 @@ class Pool(NamedTuple):
 
 
 def candidate_problem(
-    network: Cascade, objective: Objective, recipe: Recipe, key: PRNGKeyArray
+    network: Cascade, objective: Objective, recipe: Recipe, room: Setting, key: PRNGKeyArray
 ) -> tuple[Pool, Problem]:
     """Set up the next unit's pool: random weights, and their score as a function."""
     units, cache = recipe.units, objective.cache
@@ -85,52 +87,65 @@ def candidate_problem(
     in_use = jnp.arange(width) < fan_in
     own = (jnp.arange(width) == fan_in) & (units.delay > 0)
 
-    gram = Matrix.of(cache.features).gram(curvature)
-    to_basis = whitening(gram + jnp.where(in_use[None, :], ridge_matrix(ridge, width), 0))
-    basis = Matrix.of(to_basis @ cache.features)
+    features, noise = Matrix.of(cache.features), objective.noise(net)
+    gram = objective.gram(features, net)
+
+    def whitened(ridge: Array) -> Array:
+        return whitening(gram + jnp.where(in_use[None, :], objective.ridge_matrix(ridge), 0))
+
+    to_basis = whitened(ridge)
+    basis = composed(to_basis, features)
     score = recipe.score(
         Residual(objective.residual(net), cache.weight, curvature, basis, ridge, fan_in)
     )
 
     if units.whiten:
+        to_weights = to_basis if units.damping is None else whitened(units.damping * noise)
         # A direction's share of real variance is near 0 where features are duplicates. Weights
         # along it would be large, do nothing on these rows, and misfire on others.
-        support = (basis.plain * basis.plain) @ curvature
+        support = jnp.clip(jnp.sum(to_weights @ gram * to_weights, axis=1), 0, 1)
         gains = jnp.where(own, 1, support * jnp.sqrt(curvature.sum()))
-        pool = Pool(units, network, basis, Matrix.of(to_basis), gains, cache)
-        spread = units.spread * jnp.sqrt(3 / fan_in.astype(dtype))
+        inputs = basis if units.damping is None else composed(to_weights, features)
+        pool = Pool(units, network, inputs, Matrix.of(to_weights), gains, cache)
+        spread = units.spread * jnp.sqrt(3 / jnp.maximum(support @ support, 1))
     else:
         gains = own | ((cache.features != 0) & (cache.weight > 0)[None, :]).any(axis=1)
         gains = gains.astype(dtype)
-        pool = Pool(units, network, Matrix.of(cache.features), None, gains, cache)
+        pool = Pool(units, network, features, None, gains, cache)
         spread = units.spread
     spread = jnp.where(own, units.feedback_spread, spread).astype(dtype)
-    noise = objective.noise(net)
 
     def fitness(genomes: Population) -> Fitness:
-        scores = jax.vmap(score)(pool.values(genomes))
-        if units.decay is None:
-            return scores
-        return scores - units.decay * noise * jnp.sum(pool.weights(genomes) ** 2, axis=1)
+        values, cost = pool.values(genomes), jnp.zeros(len(genomes), dtype)
+        if units.decay is not None:
+            squares = pool.weights(genomes) ** 2 / jnp.atleast_2d(objective.scales) ** 2
+            cost = units.decay * noise * squares.sum(axis=1)
+        if not units.team:
+            return jax.vmap(score)(values) - cost
+        taken = jnp.arange(len(genomes)) < room
+        together = score(jnp.where(taken[:, None], values, 0)) - jnp.where(taken, cost, 0).sum()
+        return jnp.full(len(genomes), together)
 
     # Drawn feature by feature, so that the room for further units does not change the draw.
     start = jax.random.uniform(key, (width, recipe.search.size), dtype, -1, 1).T * spread[None, :]
     return pool, Problem(fitness, start, gains > 0)
 
 
-def best_candidate(
-    network: Cascade, objective: Objective, recipe: Recipe, key: PRNGKeyArray
-) -> Candidate:
-    """Train a pool, and return its best unit."""
-    pool, problem = candidate_problem(network, objective, recipe, key)
+def recruit(
+    network: Cascade, objective: Objective, recipe: Recipe, room: Setting, key: PRNGKeyArray
+) -> Recruits:
+    """Train a pool, and return its best unit, or as many of its team as there is `room` for."""
+    pool, problem = candidate_problem(network, objective, recipe, room, key)
     found = recipe.search(problem, jax.random.fold_in(key, 1))
     best = found.best
+    chosen = jnp.arange(recipe.stride) if recipe.units.team else best[None]
     activations, siblings = pool.kinds(len(found.population))
     kinds = [network.activations.index(recipe.units.activations[index]) for index in activations]
     depth = network.layers.max()
-    return Candidate(
-        weights=pool.weights(found.population)[best],
-        kind=jnp.array(kinds, jnp.int32)[best],
+    return Recruits(
+        weights=pool.weights(found.population)[chosen],
+        kinds=jnp.array(kinds, jnp.int32)[chosen],
+        taken=jnp.minimum(recipe.stride, room).astype(jnp.int32),
         layer=jnp.where(jnp.asarray(siblings)[best] & (depth > 0), depth, depth + 1),
         score=found.fitness[best],
         epochs=found.epochs,

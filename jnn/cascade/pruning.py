@@ -83,8 +83,8 @@ def _prune_newest_unit(growth: Growth, recipe: Recipe) -> Growth:
         return criterion(others + jnp.outer(network.output[:, column], values), n_weights)
 
     weights = _remove_in_turn(network.hidden[unit][None], inputs, measure, network.n_weights)
-    return growth.with_newest_unit(
-        dataclasses.replace(network, hidden=network.hidden.at[unit].set(weights[0]))
+    return growth.with_units(
+        dataclasses.replace(network, hidden=network.hidden.at[unit].set(weights[0])), unit
     )
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from jnn.cascade.criteria import Pruning
 from jnn.cascade.outputs import Direct, Searched
-from jnn.cascade.recipe import Recipe
+from jnn.cascade.recipe import Recipe, Variety
 from jnn.cascade.scores import covariance, projected
 from jnn.cascade.units import Units
 from jnn.core.activations import Activations
@@ -15,7 +15,7 @@ from jnn.optim import Genetic, Gradient, Polished, quickprop, rprop
 
 
 def default(
-    activations: Activations = "tanh",
+    activations: Activations | None = None,
     *,
     pool: int = 8,
     epochs: Setting = 20,
@@ -23,12 +23,16 @@ def default(
     decay: Setting = 0.5,
     siblings: bool = True,
 ) -> Recipe:
-    """The best recipe we know: the projected score, iRprop- and direct output fits."""
+    """The best recipe we know: the projected score, iRprop- and direct output fits.
+
+    Its units are tanh unless `activations` says otherwise. In a committee it takes its `Variety`,
+    which adds smooth ReLU units to those.
+    """
     check_count("pool", pool)
     return Recipe(
         # A recurrent unit latches only once its feedback is above 1, so some start there.
         units=Units(
-            activations,
+            "tanh" if activations is None else activations,
             spread=0.3,
             whiten=True,
             decay=decay,
@@ -38,6 +42,7 @@ def default(
         score=projected,
         search=Gradient(rprop(0.1), pool, epochs, patience=8, threshold=0.03),
         outputs=Direct(ridge),
+        variety=Variety("smooth_relu" if activations is None and pool > 1 else ()),
     )
 
 

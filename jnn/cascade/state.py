@@ -76,12 +76,12 @@ class Growth(NamedTuple):
         """The network to keep: the best by criterion or validation, or else the last good one."""
         return at_size(self.latest, self.history, self.best_size.clip(0))
 
-    def with_newest_unit(self, network: Cascade) -> "Growth":
-        """Take a network whose newest unit is new or changed, and cache that unit's outputs."""
+    def with_units(self, network: Cascade, first: Int[Array, ""], most: int = 1) -> "Growth":
+        """Take a network whose units from `first` are new or changed, and cache their outputs."""
         return self._replace(
             latest=network,
-            training=self.training.with_unit(network, network.n_units - 1),
-            validation=self.validation and self.validation.with_unit(network, network.n_units - 1),
+            training=self.training.with_units(network, first, most),
+            validation=self.validation and self.validation.with_units(network, first, most),
         )
 
     def enlarged(self, slots: int) -> "Growth":
@@ -94,6 +94,13 @@ class Growth(NamedTuple):
             training=self.training.widened(width),
             validation=self.validation and self.validation.widened(width),
         )
+
+
+def nearest_size(wanted: Setting, history: History, last: Setting) -> Setting:
+    """The largest size on record up to `wanted` and `last`, or else the first on record."""
+    xp = history.score.__array_namespace__()
+    sizes, reached = xp.arange(len(history.score)), xp.isfinite(history.training_error[:, 0])
+    return xp.where(reached & (sizes <= xp.minimum(wanted, last)), sizes, xp.argmax(reached)).max()
 
 
 def at_size(network: Cascade, history: History, size: Setting) -> Cascade:

@@ -24,6 +24,12 @@ class Units(eqx.Module):
             start a new one (Baluja and Fahlman 1994).
         delay: If not 0, a unit also receives its own output from this many steps earlier.
         feedback_spread: The weight of that output starts within this of 0.
+        team: Train the pool as one layer, on the score of all its units together, and install
+            them all. Each unit then costs an eighth as much, and more of them are needed.
+        relevance: Penalise the weights from inputs that the network has found little use for, with
+            this power of their use.
+        damping: Whitening leaves alone the directions whose summed squares are below this many
+            times the mean loss, so that the search tries smooth functions first.
     """
 
     activations: tuple[Activation, ...] = eqx.field(
@@ -35,6 +41,9 @@ class Units(eqx.Module):
     siblings: bool = eqx.field(static=True, default=False)
     delay: int = eqx.field(static=True, default=0)
     feedback_spread: Setting = 1.0
+    team: bool = eqx.field(static=True, default=False)
+    relevance: Setting | None = None
+    damping: Setting | None = None
 
     def __check_init__(self) -> None:
         if not self.activations:
@@ -48,5 +57,9 @@ class Units(eqx.Module):
         check_choice("whiten", self.whiten, (True, False))
         check_choice("siblings", self.siblings, (True, False))
         check_count("delay", self.delay, 0, MAX_DELAY)
-        if self.decay is not None:
-            check_number("decay", self.decay)
+        check_choice("team", self.team, (True, False))
+        for name in ("decay", "relevance", "damping"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name))
+        if self.damping is not None and not self.whiten:
+            raise ValueError("damping acts on the whitening, so it needs whiten=True.")

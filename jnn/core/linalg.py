@@ -36,6 +36,28 @@ class Matrix(NamedTuple):
         return _product(vector, self)
 
 
+class Product(NamedTuple):
+    """`first @ second`, not multiplied out: cheaper where it is wide and meets few vectors."""
+
+    first: Matrix
+    second: Matrix
+
+    @property
+    def T(self) -> "Product":  # noqa: N802
+        """The transpose, at no cost."""
+        return Product(self.second.T, self.first.T)
+
+    def __rmatmul__(self, vector: Float[Array, "... m"]) -> Float[Array, "... n"]:
+        return vector @ self.first @ self.second
+
+
+def composed(square: Float[Array, "m m"], matrix: Matrix) -> Matrix | Product:
+    """`square @ matrix`, in the form that is faster over a pool's epochs."""
+    if len(square) <= 64:
+        return Matrix.of(square @ matrix.plain)
+    return Product(Matrix.of(square), matrix)
+
+
 @jax.custom_vjp
 def _product(vector: Float[Array, "... m"], matrix: Matrix) -> Float[Array, "... n"]:
     return vector @ matrix.plain

@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from jnn.core.activations import Activation, as_activation, linear
 from jnn.core.registry import built_in
+from jnn.nets.ramps import Ramps
 
 
 class Memory(NamedTuple):
@@ -30,10 +31,10 @@ NO_MEMORY = Memory()
 class Cascade(eqx.Module):
     """A cascade of hidden units under a layer of outputs.
 
-    The columns of both weight matrices are the *features*: the bias, the inputs, then the hidden
-    units in order. A unit's entry in its own column weighs its output from `delay` steps earlier.
-    A weight of exactly 0 is no connection. The arrays have room for more units than `n_units`,
-    so that growth changes no shape.
+    The columns of both weight matrices are the *features*: the bias, the inputs, any ramps, then
+    the hidden units in order. A unit's entry in its own column weighs its output from `delay`
+    steps earlier. A weight of exactly 0 is no connection. The arrays have room for more units than
+    `n_units`, so that growth changes no shape.
     """
 
     hidden: Float[Array, "slots width"]
@@ -44,6 +45,7 @@ class Cascade(eqx.Module):
     activations: tuple[Activation, ...] = eqx.field(static=True)
     output_activation: Activation = eqx.field(static=True)
     delay: int = eqx.field(static=True)  # 0 when no unit is recurrent.
+    ramps: Ramps | None = None
 
     @staticmethod
     def empty(
@@ -71,12 +73,23 @@ class Cascade(eqx.Module):
     @property
     def n_inputs(self) -> int:
         """The number of inputs."""
-        return self.hidden.shape[-1] - self.slots - 1
+        return self.n_fixed - 1 - (0 if self.ramps is None else self.ramps.low.shape[-1])
+
+    @property
+    def n_fixed(self) -> int:
+        """The features that come before the hidden units."""
+        return self.hidden.shape[-1] - self.slots
 
     @property
     def n_weights(self) -> Int[Array, ""]:
         """The number of live connections, biases included."""
         return (self.hidden != 0).sum() + (self.output != 0).sum()
+
+    def with_ramps(self, ramps: Ramps) -> "Cascade":
+        """An empty network like this one, that also sees `ramps` of its inputs."""
+        inputs = self.n_inputs + len(ramps.low)
+        wider = Cascade.empty(inputs, len(self.output), self.slots, self.output_activation)
+        return dataclasses.replace(wider, ramps=ramps)
 
     def with_room(
         self, slots: int, activations: Sequence[Activation] = (), delay: int = 0
@@ -113,7 +126,7 @@ class Cascade(eqx.Module):
         if state is None:
             state = jnp.zeros((len(x), self.delay, self.slots), x.dtype)
         features = self.features(x, Memory(state.T))
-        outputs = jnp.concatenate([state, features[1 + self.n_inputs :].T], axis=1)
+        outputs = jnp.concatenate([state, features[self.n_fixed :].T], axis=1)
         latest = jax.vmap(lambda past, end: lax.dynamic_slice_in_dim(past, end, self.delay))
         return self._read_out(features), latest(outputs, lengths)
 
@@ -126,26 +139,32 @@ class Cascade(eqx.Module):
         if x.shape[-1] != self.n_inputs:
             raise ValueError(f"The network takes {self.n_inputs} inputs, not {x.shape[-1]}.")
         shape = x.shape[-2::-1]
-        x = x.astype(self.hidden.dtype)
-        blank = jnp.zeros((self.slots, *shape), x.dtype)
-        features = jnp.concatenate([jnp.ones((1, *shape), x.dtype), x.T, blank])
+        x = x.astype(self.hidden.dtype).T
+        ramps = [] if self.ramps is None else [self.ramps(x)]
+        fixed = jnp.concatenate([jnp.ones((1, *shape), x.dtype), x, *ramps])
+        units = jnp.zeros((self.slots, *shape), x.dtype)
         if not (self.slots and self.activations):
-            return features
+            return jnp.concatenate([fixed, units])
+        outer, inner = jnp.split(self.hidden, [self.n_fixed], axis=1)
 
-        def add(features: Array, unit: Array) -> tuple[Array, None]:
+        def add(units: Array, step: tuple[Array, Array, Array]) -> tuple[Array, None]:
+            unit, weights, net = step
             own = memory if memory.past is None else memory._replace(past=memory.past[unit])
-            values = lax.cond(
-                unit < self.n_units,
-                lambda: self.respond(unit, features, own),
-                lambda: jnp.zeros(shape, x.dtype),
-            )
-            return lax.dynamic_update_index_in_dim(features, values, self.column(unit), 0), None
 
-        return lax.scan(add, features, jnp.arange(self.slots, dtype=jnp.int32))[0]
+            def respond() -> Array:
+                whole = net + jnp.tensordot(weights, units, 1, precision="highest")
+                return self.activate(unit, whole, weights[unit], own)
+
+            values = lax.cond(unit < self.n_units, respond, lambda: jnp.zeros(shape, x.dtype))
+            return lax.dynamic_update_index_in_dim(units, values, unit, 0), None
+
+        nets = jnp.tensordot(outer, fixed, 1, precision="highest")
+        steps = (jnp.arange(self.slots, dtype=jnp.int32), inner, nets)
+        return jnp.concatenate([fixed, lax.scan(add, units, steps)[0]])
 
     def column(self, unit: Int[Array, ""]) -> Int[Array, ""]:
         """A hidden unit's place among the features."""
-        return 1 + self.n_inputs + unit
+        return self.n_fixed + unit
 
     def respond(
         self,

@@ -1,6 +1,7 @@
 """Several networks whose outputs are averaged."""
 
 from collections.abc import Sequence
+from itertools import groupby, repeat
 from typing import Any
 
 import equinox as eqx
@@ -15,22 +16,32 @@ from jnn.core.registry import built_in
 
 @built_in("Committee")
 class Committee(eqx.Module):
-    """The mean of its members' outputs. `committee[i]` is one member."""
+    """The weighted mean of its members' outputs. `committee[i]` is one member."""
 
-    stacked: Any  # One network whose arrays have a leading axis of members.
+    stacks: tuple[Any, ...]  # Each is one network whose arrays have a leading axis of members.
+    shares: Float[Array, " members"]
 
     @staticmethod
-    def of(members: Sequence[eqx.Module]) -> "Committee":
-        """Stack networks that differ only in their arrays' values."""
-        return Committee(jax.tree.map(lambda *leaves: np.stack(leaves), *members))
+    def of(members: Sequence[eqx.Module], shares: Any = None) -> "Committee":
+        """Stack each run of networks that differ only in their arrays' values."""
+
+        def form(member: Any) -> Any:
+            leaves, structure = jax.tree.flatten(member)
+            return structure, [leaf.shape for leaf in leaves]
+
+        runs = (run for _, run in groupby(members, form))
+        stacks = tuple(jax.tree.map(lambda *leaves: np.stack(leaves), *run) for run in runs)
+        shares = np.ones(len(members)) if shares is None else np.asarray(shares)
+        dtype = jax.dtypes.canonicalize_dtype(float)
+        return Committee(stacks, (shares / shares.sum()).astype(dtype))
 
     def __len__(self) -> int:
-        return len(jax.tree.leaves(self.stacked)[0])
+        return len(self.shares)
 
     def __getitem__(self, member: int) -> Any:
-        if not -len(self) <= member < len(self):  # JAX would clamp, and iteration never end.
-            raise IndexError(f"The committee has {len(self)} members.")
-        return jax.tree.map(lambda leaf: leaf[member], self.stacked)
+        places = [(stack, place) for stack in self.stacks for place in range(_count(stack))]
+        stack, place = places[member]
+        return jax.tree.map(lambda leaf: leaf[place], stack)
 
     @property
     def n_units(self) -> int:
@@ -49,7 +60,8 @@ class Committee(eqx.Module):
     def batch(self, x: Float[Array, "rows *time inputs"]) -> Float[Array, "rows *time outputs"]:
         """The outputs for many rows or sequences."""
         # One member at a time: under vmap, each unit would evaluate every activation.
-        return lax.map(lambda member: member.batch(x), self.stacked).mean(axis=0)
+        outputs = [lax.map(lambda member: member.batch(x), stack) for stack in self.stacks]
+        return self._mean(jnp.concatenate(outputs))
 
     def stream(
         self,
@@ -59,20 +71,12 @@ class Committee(eqx.Module):
     ) -> tuple[Float[Array, "rows time outputs"], PyTree]:
         """Go on from `state`; return the outputs, and the state after each `lengths` steps."""
         each = jax.vmap(lambda member, own: member.stream(x, lengths, own), (0, 1), (0, 1))
-        outputs, state = each(self.stacked, state)
-        return outputs.mean(axis=0), state
+        outputs, state = zip(*map(each, self.stacks, state or repeat(None)), strict=True)
+        return self._mean(jnp.concatenate(outputs)), state
+
+    def _mean(self, outputs: Float[Array, "members ..."]) -> Array:
+        return jnp.tensordot(self.shares, outputs, 1, precision="highest")
 
 
-@built_in("MixedCommittee")
-class MixedCommittee(Committee):
-    """A committee of networks for tables that differ in shape. `stacked` is a tuple of them."""
-
-    def __len__(self) -> int:
-        return len(self.stacked)
-
-    def __getitem__(self, member: int) -> Any:
-        return self.stacked[member]
-
-    def batch(self, x: Float[Array, "rows inputs"]) -> Float[Array, "rows outputs"]:
-        """The outputs for many rows."""
-        return jnp.mean(jnp.stack([member.batch(x) for member in self.stacked]), axis=0)
+def _count(stack: Any) -> int:
+    return len(jax.tree.leaves(stack)[0])

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jnn.core.activations import ACTIVE_INPUTS, Activation, as_activation
+from jnn.core.activations import ACTIVE_INPUTS, Activation, as_activation, linear
 from jnn.core.keys import Draws
 from jnn.core.registry import built_in
 from jnn.core.settings import check_choice, check_count
@@ -39,7 +39,8 @@ class MLP(eqx.Module):
         key: A JAX key, or a whole number as the seed.
         bias: Whether the layers have biases; one flag, or one for each layer.
         init: "nguyen_widrow" spreads saturating hidden units' active regions over inputs from -1
-            to 1. All other layers, and all with "glorot", get Glorot's uniform weights.
+            to 1, and starts a linear output above them small. All other layers, and all with
+            "glorot", get Glorot's uniform weights.
     """
 
     weights: tuple[Float[Array, "units inputs"], ...]
@@ -79,6 +80,9 @@ class MLP(eqx.Module):
             spreads = active and init == "nguyen_widrow" and layer < depth - 1
             start = _nguyen_widrow(draw, units, inputs, *active) if spreads else None  # pyright: ignore
             layers.append(start or _glorot(draw, units, inputs))
+        if init == "nguyen_widrow" and depth > 1 and self.activations[-1] is linear:
+            # Starting near the mean lets early stopping return it where there is nothing to learn.
+            layers[-1] = (0.05 * layers[-1][0], layers[-1][1])
         dtype = jax.dtypes.canonicalize_dtype(float)
         self.weights = tuple(weight.astype(dtype) for weight, _ in layers)
         self.biases = tuple(

@@ -13,6 +13,7 @@ from jnn.nets.cascade import Cascade
 from jnn.workflow.fit import Fit
 from jnn.workflow.grower import Grower
 from jnn.workflow.job import AUTO, prepare
+from jnn.workflow.variety import is_varied, member_recipe, with_ramps
 
 DEFAULT_MEMBERS = 10
 DEFAULT_UNITS = 100
@@ -104,7 +105,11 @@ def grow(
     if recipe.pruning is not None:
         recipe.pruning.chosen(job.validates)
     stopping = Stopping(job.goal, int(max_units), int(patience or Stopping().patience))
-    return Grower(job, recipe, stopping, networks).run(progress, start)
+    varied = is_varied(recipe, job)
+    if varied and start is None and recipe.variety and recipe.variety.ramps:
+        networks = with_ramps(networks, job)
+    grower = Grower(job, member_recipe(recipe) if varied else recipe, stopping, networks)
+    return grower.run(progress, start, recipe)
 
 
 @functools.cache  # Building a recipe takes a tenth of the time of a small fit.

@@ -25,19 +25,22 @@ def growth_records(
     parts = []
     for member, (network, history) in enumerate(zip(networks, histories, strict=True)):
         sizes = np.arange(first_sizes[member], int(network.n_units) + 1)
+        # The units of a team share the entries of the size that they made together.
+        ends = np.append(np.flatnonzero(np.isfinite(history.training_error[:, 0])), sizes[-1])
+        entries = ends[np.searchsorted(ends, sizes)]
         names = np.array(["", *map(name_of, network.activations)])
         part = {
             "member": np.full(len(sizes), member),
             "units": sizes,
-            "training_error": history.training_error[sizes] @ error_scale,
-            "validation_error": history.validation_error[sizes] @ error_scale,
-            "unpruned_criterion": history.unpruned_criterion[sizes],
-            "criterion": history.criterion[sizes],
-            "score": history.score[sizes],
+            "training_error": history.training_error[entries] @ error_scale,
+            "validation_error": history.validation_error[entries] @ error_scale,
+            "unpruned_criterion": history.unpruned_criterion[entries],
+            "criterion": history.criterion[entries],
+            "score": history.score[entries],
             "activation": names[np.append(0, network.kinds + 1)[sizes]],
             "layer": np.append(0, network.layers)[sizes],
-            "candidate_epochs": history.candidate_epochs[sizes],
-            "output_epochs": history.output_epochs[sizes],
+            "candidate_epochs": history.candidate_epochs[entries],
+            "output_epochs": history.output_epochs[entries],
             "kept": sizes <= kept_sizes[member],
         }
         if start is not None:

@@ -117,7 +117,8 @@ def make_plan(
         elif loss == "mae":
             solver = rprop()
         else:
-            solver = lm() if weights <= 1000 and errors * weights**2 <= 5e9 else scg()
+            # Heavy damping at first makes the early epochs smooth fits, worth stopping at.
+            solver = lm(1e3) if weights <= 1000 and errors * weights**2 <= 5e9 else scg()
     if batch_size is None and (stochastic or clip is not None or truncate is not None):
         if not isinstance(Plan(solver, loss, None, shuffle).solver, FirstOrder):
             if not stochastic:

@@ -13,7 +13,7 @@ from jnn.core.registry import built_in
 from jnn.core.settings import check_count
 from jnn.core.status import Status
 from jnn.data.targets import Task
-from jnn.nets.committee import MixedCommittee
+from jnn.nets.committee import Committee
 from jnn.nets.mlp import MLP
 from jnn.training.surface import LossName
 from jnn.workflow.fit import Fit
@@ -269,7 +269,7 @@ def _result(
         best = job.result(
             winner.network, winner.status, winner.records, error, trainer.plan, paused
         )
-    committee = MixedCommittee(tuple(candidates[run] for run in chosen))
+    committee = Committee.of([candidates[run] for run in chosen])
     x, y, weight = map(np.asarray, trainer.sets[1][:3])
     held_out = HeldOut(table_outputs(committee, x), y, weight)
     status = Status.INTERRUPTED if len(outcomes) < len(entries) else Status.FINISHED

@@ -8,10 +8,12 @@ import numpy as np
 
 from jnn.core.settings import check_count, check_number
 from jnn.data.examples import Output
+from jnn.data.kinds import is_table
 from jnn.data.splits import Split
 from jnn.data.targets import Task
 from jnn.nets.mlp import MLP
 from jnn.nets.rnn import RNN
+from jnn.optim import br
 from jnn.training import Plan
 from jnn.training.surface import LossName, split_weights
 from jnn.workflow.fit import Fit
@@ -29,6 +31,7 @@ from jnn.workflow.running import serial_blas
 from jnn.workflow.trainer import Paused, Records, Trainer
 
 DEFAULT_SPLIT = Split(0.15)
+FEW_ROWS = 20
 
 
 def train(
@@ -72,7 +75,7 @@ def train(
         key: A JAX key or a whole number. It draws the split and the batches.
         solver: One from `jnn.optim`, or any Optax optimiser. By default `lm` for small networks,
             `scg` for larger ones, and `adam` on batches of 128 for large jobs. An RNN gets
-            `adam` on batches of 32.
+            `adam` on batches of 32, and a table of under 20 rows `br`.
         loss: "mse", "sse", "mae" or "cross_entropy". By default MSE, or cross-entropy for classes.
         batch_size: The rows for each update; 1 is incremental training. By default all.
         shuffle: False takes the batches in the order of the rows.
@@ -103,6 +106,8 @@ def train(
         check_count("show", show)
         if progress is not None:
             raise ValueError("show and progress are two kinds of display. Pass only one.")
+    if solver is None and all(given is None for given in (loss, batch_size, patience, groups)):
+        solver = br() if _too_few_to_hold_out(network, x, validation) else None
     tokens = None
     if isinstance(network, RNN):
         network, tokens, task, output = keywords_for(network, task, output, scale)
@@ -148,6 +153,17 @@ def train(
     error = outcome.kept("validation_error") if job.validates else None
     return job.result(
         outcome.network, outcome.status, outcome.records, error, plan, Paused.of(outcome.run)
+    )
+
+
+def _too_few_to_hold_out(network: Any, x: Any, validation: Any) -> bool:
+    small = isinstance(network, MLP) and network.n_weights <= 1000
+    return (
+        small
+        and isinstance(validation, str)
+        and is_table(x)
+        and not hasattr(x, "toarray")
+        and len(x) < FEW_ROWS
     )
 
 
