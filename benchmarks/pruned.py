@@ -16,8 +16,9 @@ NOISY = ("cancer1", "card1", "diabetes1", "heart1", "horse1", "flare1", "hearta1
 def compared(task: str, problem: Problem, **settings: object) -> Iterator[Row]:
     """The default recipe and its pruned form, over the seeds."""
     settings["task"] = problem.task
-    base = None
-    for system, recipe in {"default()": None, "pruned()": jnn.cascade.pruned()}.items():
+    # Pruning works a unit at a time, so its base is the default recipe without teams and ramps.
+    base, plain = None, jnn.cascade.default().replace(variety=None)
+    for system, recipe in {"its base": plain, "pruned()": jnn.cascade.pruned(plain)}.items():
         runs = timed(
             lambda seed, r=recipe: jnn.grow(problem.x, problem.y, key=seed, recipe=r, **settings),
             SEEDS,

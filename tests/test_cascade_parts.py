@@ -1,5 +1,7 @@
 """Scores, gradients and output fits, against NumPy, autodiff and scikit-learn."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -156,3 +158,39 @@ def test_whitening_survives_dependent_features_in_float32(seed, rank):
     basis = np.asarray(whitening(jnp.asarray(features @ features.T))) @ features
     assert np.linalg.eigvalsh(basis @ basis.T).max() < 1.05
     np.testing.assert_allclose(features @ basis.T @ basis, features, atol=0.05 * features.max())
+
+
+def team(**settings):
+    recipe = default(ridge=0.0, decay=0.0, siblings=False, pool=3)
+    return recipe.replace(units=dataclasses.replace(recipe.units, team=True, **settings))
+
+
+@pytest.mark.parametrize("slots", [3, 70])  # With the basis multiplied out, and without.
+def test_a_teams_score_and_slope_are_those_of_a_refit_with_all_its_units(slots):
+    recipe, (_, y, w, *_) = team(), weighted_rows()
+    stop = jnn.cascade.Stopping(max_units=0)
+    growth = jnn.cascade.grow(jnn.Cascade.empty(3, 2, slots), weighted_rows(), recipe, KEY, stop)
+    objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
+    pool, problem = candidate_problem(growth.latest, objective, recipe, 3, KEY)
+
+    def loss(features):
+        weights = jnp.linalg.solve(features * w[None] @ features.T, features * w[None] @ y)
+        return jnp.sum(w @ (features.T @ weights - y) ** 2) / 2
+
+    def fall(genomes):
+        features = growth.training.features[:4]
+        return loss(features) - loss(jnp.vstack([features, pool.values(genomes)]))
+
+    found = jax.value_and_grad(lambda genomes: problem.fitness(genomes)[0])(problem.start)
+    for ours, expected in zip(found, jax.value_and_grad(fall)(problem.start), strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-5, atol=1e-8)
+
+
+def test_teams_on_sampled_rows_keep_the_cache_true():
+    data = weighted_rows(rows=200)
+    growth = jnn.cascade.grow(jnn.Cascade.empty(3, 2, 8), data, team(sample=100), KEY)
+    features = np.asarray(growth.latest.features(jnp.asarray(data.x)))
+    assert growth.latest.layers.tolist() == [1, 1, 1, 2, 2, 2, 3, 3]
+    np.testing.assert_allclose(growth.training.features, features, atol=1e-10)
+    np.testing.assert_allclose(growth.training.gram, features * data.weight @ features.T, atol=1e-9)
+    assert growth.history.training_error[8].sum() < 0.6 * growth.history.training_error[0].sum()

@@ -58,7 +58,7 @@ def test_a_sweep_grows_by_more_runs_and_its_best_trains_on(swept, table):
 
 def test_many_sizes_share_a_few_compilations(table, compiles):
     jnn.sweep(*table[:2], hidden=range(2, 21), restarts=1, epochs=2)
-    assert 1 <= sum("advance" in name for name in compiles) <= 3
+    assert 1 <= sum("chunk" in name for name in compiles) <= 3
 
 
 def test_a_sweep_takes_layers_functions_and_classes(table):

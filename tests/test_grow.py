@@ -26,7 +26,7 @@ def test_the_committee_predicts_in_the_users_units_and_beats_its_members(table, 
     scaled, targets = committee.encoding.inputs.encode(x), committee.encoding.targets
     members = [targets.decode(np.asarray(member.batch(scaled))) for member in committee.members]
     assert predicted.shape == y.shape
-    np.testing.assert_allclose(predicted, np.mean(members, axis=0), atol=1e-5)
+    np.testing.assert_allclose(predicted, committee.model.shares @ members, atol=1e-5)
     assert rmse(predicted, y) < min(0.1, *(rmse(member, y) for member in members))
 
 
@@ -36,7 +36,7 @@ def test_the_validation_error_is_out_of_fold(table, committee):
     members = [targets.decode(np.asarray(member.batch(scaled))) for member in committee.members]
     held_out = committee.roles == 2
     assert (held_out.sum(axis=0) == 2).all()
-    out_of_fold = np.average(members, axis=0, weights=held_out)
+    out_of_fold = np.average(members, axis=0, weights=held_out * committee.model.shares[:, None])
     assert committee.validation_error == pytest.approx(rmse(out_of_fold, y) ** 2, rel=1e-3)
 
 
@@ -175,7 +175,7 @@ def test_growing_further_keeps_the_units_and_the_scaling(table):
     small = one(x, y, validation=None, max_units=3)
     larger = jnn.grow(x_test[:200], y_test[:200], start=small, max_units=12)
     np.testing.assert_array_equal(larger.model.hidden[:3, :7], small.model.hidden[:3, :7])
-    assert larger.encoding is small.encoding
+    assert larger.encoding.inputs is small.encoding.inputs
     assert (small.n_units, larger.n_units) == (3, 12)
     assert list(larger.history.units) == list(range(13))
     assert rmse(larger.predict(x), y) < 0.7 * rmse(small.predict(x), y)
@@ -217,9 +217,9 @@ def test_ctrl_c_returns_the_network_so_far(table, monkeypatch):
 
     monkeypatch.setattr(grower.Grower, "_first_chunk", lambda *_: 3)
     monkeypatch.setattr(grower, "_advance", interrupted)
-    for members in (1, 10):
+    for members, units in ((1, 3), (10, 80)):
         fit = jnn.grow(x, y, members=members, max_units=40)
-        assert (fit.status, fit.n_units) == ("interrupted", 3 * members)
+        assert (fit.status, fit.n_units) == ("interrupted", units)
         assert rmse(fit.predict(x), y) < 0.6 * y.std()
 
 

@@ -115,7 +115,8 @@ def test_the_report_names_what_was_removed(noisy, tmp_path):
 
 def test_a_pruned_committee_is_smaller_and_about_as_good(noisy):
     x, y, x_test, y_test = noisy
-    base, small = (jnn.grow(x, y, recipe=recipe, max_units=40) for recipe in (default(), pruned()))
+    plain = default().replace(variety=None)
+    base, small = (jnn.grow(x, y, recipe=recipe, max_units=40) for recipe in (plain, pruned()))
     assert small.n_weights < base.n_weights
     assert small.connections.removed.mean() > 0.3
     assert rmse(small.predict(x_test), y_test) < 1.05 * rmse(base.predict(x_test), y_test)

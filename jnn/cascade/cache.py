@@ -3,9 +3,10 @@
 import dataclasses
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jnn.core.data import Data, cleaned
 from jnn.nets.cascade import Cascade, Memory
@@ -59,6 +60,14 @@ class Cache(eqx.Module):
             products = (features[new] * self.weight[None, :]) @ features.T
             gram = gram.at[new].set(products).at[:, new].set(products.T)
         return dataclasses.replace(self, features=features, gram=gram)
+
+    def sample(self, size: int, key: PRNGKeyArray) -> "Cache":
+        """One random row from each of `size` equal stretches of a table."""
+        stretch = len(self.weight) / size
+        places = (jnp.arange(size) + jax.random.uniform(key, (size,))) * stretch
+        rows = jnp.minimum(places.astype(jnp.int32), len(self.weight) - 1)
+        parts = (part[..., rows] for part in (self.features, self.target, self.weight))
+        return Cache(*parts, self.memory, None, (size,))  # pyright: ignore[reportCallIssue]
 
     def widened(self, width: int) -> "Cache":
         """Add empty slots."""

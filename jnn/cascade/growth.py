@@ -46,7 +46,8 @@ def begin(
     return Growth(
         latest=network,
         history=History.blank(network),
-        best_size=jnp.int32(-1),
+        # Relevance is read from the weights, so the first fit is repeated to settle it.
+        best_size=jnp.int32(-1 if recipe.units.relevance is None else -4),
         status=jnp.int32(Status.RUNNING.code),
         training=Cache.of(network, data, keep_gram=network.output_activation is linear),
         validation=None if validation is None else Cache.of(network, validation),
@@ -164,6 +165,9 @@ def judge(growth: Growth, recipe: Recipe, stopping: Stopping) -> Growth:
         }
     )
     history = growth.history.written(size, output=output, **entries)
+    repeats = sound & (growth.best_size < -1)
+    best = jnp.where(repeats, growth.best_size + 1, best)
+    status = jnp.where(repeats, Status.RUNNING.code, status)
     return growth._replace(history=history, best_size=best, status=status)
 
 

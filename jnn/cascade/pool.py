@@ -135,6 +135,9 @@ def recruit(
     network: Cascade, objective: Objective, recipe: Recipe, room: Setting, key: PRNGKeyArray
 ) -> Recruits:
     """Train a pool, and return its best unit, or as many of its team as there is `room` for."""
+    if recipe.units.sample is not None and recipe.units.sample < len(objective.cache.weight):
+        sample = objective.cache.sample(recipe.units.sample, jax.random.fold_in(key, 3))
+        objective = objective._replace(cache=sample)
     pool, problem = candidate_problem(network, objective, recipe, room, key)
     found = recipe.search(problem, jax.random.fold_in(key, 1))
     best = found.best

@@ -29,7 +29,7 @@ class Variety(eqx.Module):
     )
     ramps: bool = eqx.field(static=True, default=True)
     relevance: Setting = 0.7
-    damping: Setting = 500.0
+    damping: Setting = 1500.0
 
 
 @built_in("Recipe")

@@ -66,7 +66,7 @@ class Growth(NamedTuple):
 
     latest: Cascade  # With every unit installed so far.
     history: History
-    best_size: Int[Array, ""]  # The size to keep; -1 until the outputs are first fitted.
+    best_size: Int[Array, ""]  # The size to keep; negative until the outputs are first fitted.
     status: Int[Array, ""]  # A `Status` code.
     training: Cache
     validation: Cache | None

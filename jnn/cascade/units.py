@@ -30,6 +30,7 @@ class Units(eqx.Module):
             this power of their use.
         damping: Whitening leaves alone the directions whose summed squares are below this many
             times the mean loss, so that the search tries smooth functions first.
+        sample: On a table with more rows than this, each pool trains on this many, drawn afresh.
     """
 
     activations: tuple[Activation, ...] = eqx.field(
@@ -44,6 +45,7 @@ class Units(eqx.Module):
     team: bool = eqx.field(static=True, default=False)
     relevance: Setting | None = None
     damping: Setting | None = None
+    sample: int | None = eqx.field(static=True, default=None)
 
     def __check_init__(self) -> None:
         if not self.activations:
@@ -61,5 +63,9 @@ class Units(eqx.Module):
         for name in ("decay", "relevance", "damping"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
+        if self.sample is not None:
+            check_count("sample", self.sample)
+            if self.delay:
+                raise ValueError("sample draws single rows, so it cannot go with a delay.")
         if self.damping is not None and not self.whiten:
             raise ValueError("damping acts on the whitening, so it needs whiten=True.")

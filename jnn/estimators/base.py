@@ -36,7 +36,7 @@ class Estimator(BaseEstimator, ABC):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        x = X if hasattr(X, "columns") else check_array(X, **_ANY_CELLS)
+        x = X if hasattr(X, "columns") else check_array(X, ensure_min_samples=2, **_ANY_CELLS)
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)

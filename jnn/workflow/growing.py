@@ -108,7 +108,7 @@ def grow(
     varied = is_varied(recipe, job)
     if varied and start is None and recipe.variety and recipe.variety.ramps:
         networks = with_ramps(networks, job)
-    grower = Grower(job, member_recipe(recipe) if varied else recipe, stopping, networks)
+    grower = Grower(job, member_recipe(recipe, job) if varied else recipe, stopping, networks)
     return grower.run(progress, start, recipe)
 
 

@@ -56,7 +56,7 @@ class OutOfFold:
             totals[kind][..., cells] += miss
             squares[kind][..., cells] += miss * miss
         shares, holders = self._shares(totals), self._holders.sum(axis=0)
-        parts = shares[..., None] / np.maximum(shares.T @ self._holders, 1e-30)
+        parts = shares[..., None] / np.maximum(shares.T @ self._holders, 1e-9)
         parts = parts[:, :, None].astype(totals.dtype)
         # What a holder's miss does not have in common with the others' is its own, and averages
         # out: R holders leave 1/R of it, and M members 1/M.

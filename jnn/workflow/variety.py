@@ -11,7 +11,10 @@ from jnn.nets.ramps import Ramps
 from jnn.workflow.job import Job
 
 FEWEST_ROWS = 50
+POOL_ROWS = 8192  # A pool trains on this many rows, and a thirty-second of them all.
 RAMPS = 192  # In all. A member's time is about in proportion.
+FINENESS = 0.6  # Ramps a column, over the root of the rows.
+HEIGHT = 1.5  # Of each of 16 ramps, in deviations of the input.
 SAMPLE = 4096  # Rows that are enough to place knots by.
 
 
@@ -22,7 +25,7 @@ def is_varied(recipe: Recipe, job: Job) -> bool:
     return suits and table and job.validates and len(job.roles) > 1
 
 
-def member_recipe(recipe: Recipe) -> Recipe:
+def member_recipe(recipe: Recipe, job: Job) -> Recipe:
     """The recipe that each member of a varied committee grows by."""
     assert recipe.variety is not None
     units = dataclasses.replace(
@@ -32,6 +35,7 @@ def member_recipe(recipe: Recipe) -> Recipe:
         siblings=False,
         team=True,
         relevance=recipe.variety.relevance,
+        sample=recipe.units.sample or POOL_ROWS + np.size(job.training[0].weight) // 32,  # pyright: ignore
         damping=recipe.variety.damping,
     )
     return recipe.replace(units=units, variety=None)
@@ -43,7 +47,7 @@ def with_ramps(networks: list[Cascade], job: Job) -> list[Cascade]:
     ordered = np.sort(x[:: len(x) // SAMPLE + 1].T, axis=1)
     levels = 1 + np.count_nonzero(np.diff(ordered, axis=1), axis=1)
     columns = np.flatnonzero(levels > 2)
-    each = min(round(0.6 * len(x) ** 0.5), RAMPS // max(len(columns), 1))
+    each = min(round(FINENESS * len(x) ** 0.5), RAMPS // max(len(columns), 1))
     if each < 2 or not len(columns):
         return networks
     size = -(-int(np.minimum(levels[columns] - 1, each).sum()) // 16) * 16
@@ -70,7 +74,7 @@ def _ramps(
             knots = np.unique(values[[0, *(shares * rows).astype(int), -1]])
         above = 1 - np.searchsorted(values, (knots[:-1] + knots[1:]) / 2) / rows
         # Finer ramps are lower, so that a column's bends weigh about the same in all.
-        height = np.full(len(above), 0.8 * (16 / each) ** 0.25)
+        height = np.full(len(above), HEIGHT * (16 / each) ** 0.25)
         parts.append([height * 0 + column, knots[:-1], knots[1:], height, height * above])
     table = np.tile([[0.0], [0], [1], [0], [0]], size)
     found = np.hstack(parts)
