@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from jnn.workflow.files import load as load
     from jnn.workflow.files import save as save
     from jnn.workflow.fit import Fit as Fit
+    from jnn.workflow.forecaster import Forecaster as Forecaster
+    from jnn.workflow.forecasting import forecast as forecast
     from jnn.workflow.growing import grow as grow
     from jnn.workflow.judging import cross_validate as cross_validate
     from jnn.workflow.judging import evaluate as evaluate
@@ -44,6 +46,7 @@ _HOMES = {
     "Data": "core.data",
     "Dense": "nets.dense",
     "Fit": "workflow.fit",
+    "Forecaster": "workflow.forecaster",
     "Goal": "core.stopping",
     "MLP": "nets.mlp",
     "RNN": "nets.rnn",
@@ -52,6 +55,7 @@ _HOMES = {
     "Sweep": "workflow.sweeping",
     "cross_validate": "workflow.judging",
     "evaluate": "workflow.judging",
+    "forecast": "workflow.forecasting",
     "from_torch": "nets.pytorch",
     "grow": "workflow.growing",
     "learning_curve": "workflow.judging",

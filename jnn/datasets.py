@@ -73,3 +73,27 @@ def morse(letters: str = "".join(MORSE)) -> tuple[Sequences, Sequences]:
         targets.append(np.zeros((len(signal), 27), int))
         targets[-1][-1, [list(MORSE).index(letter), 26]] = 1
     return inputs, targets
+
+
+def adding(
+    count: int, time: int = 100, seed: int = 0
+) -> tuple[Float[np.ndarray, "count time 2"], Float[np.ndarray, " count"]]:
+    """The adding problem: sum the two marked numbers, one in each half of a sequence.
+
+    Always answering 1 gives a mean squared error of 1/6.
+    """
+    random, half = np.random.default_rng(seed), time // 2
+    numbers, marks = random.random((count, time)), np.zeros((count, time))
+    for low, high in ((0, half), (half, time)):
+        marks[np.arange(count), random.integers(low, high, count)] = 1
+    return np.stack([numbers, marks], axis=-1), (numbers * marks).sum(axis=1)
+
+
+def mackey_glass(steps: int, delay: int = 17, seed: int = 0) -> Float[np.ndarray, " steps"]:
+    """The chaotic series dx/dt = 0.2 x(t - delay) / (1 + x(t - delay)¹⁰) - 0.1 x, at whole t."""
+    fine, settling = 10, 500  # Euler steps for each unit of time, and the time that is left out.
+    x = [np.random.default_rng(seed).uniform(0.6, 1.4)] * (delay * fine + 1)
+    for _ in range((steps + settling) * fine):
+        past = x[-delay * fine - 1]
+        x.append(x[-1] + (0.2 * past / (1 + past**10) - 0.1 * x[-1]) / fine)
+    return np.array(x[-steps * fine :: fine])

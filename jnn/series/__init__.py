@@ -1,0 +1,1 @@
+"""The linear side of forecasting, in NumPy and float64."""

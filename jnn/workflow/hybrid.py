@@ -1,0 +1,103 @@
+"""A linear forecast, and a recurrent network that forecasts its errors."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jnn.core.registry import built_in
+from jnn.data.scaling import Table
+from jnn.data.splits import Split
+from jnn.series.autoregression import Autoregression, changes
+from jnn.workflow.fit import Fit
+
+Origins = Int[np.ndarray, " origins"]  # For each forecast, how many steps are known.
+Forecasts = Float[np.ndarray, "origins horizon series"]
+
+CELLS = 2**22  # The most numbers in the buffer of forecasts that are made together.
+
+
+@built_in("Correction")
+class Correction(NamedTuple):
+    """A network for a linear forecast's errors. It reads levels or changes, as that does."""
+
+    fit: Fit
+    differenced: Bool[np.ndarray, " series"]
+    context: int  # The steps that it reads before its first forecast.
+    bounds: Float[np.ndarray, "2 columns"]  # Of its inputs in training: it knows nothing beyond.
+
+    def follow(self, rows: Float[np.ndarray, "origins time columns"], state: object) -> tuple:
+        """Read all but the first of `rows`; return the next error, and the network's state."""
+        errors, state = self.fit.stream(changes(rows, self.differenced).clip(*self.bounds), state)
+        return errors[:, -1], state
+
+
+@built_in("Hybrid")
+class Hybrid(NamedTuple):
+    """Forecasts step by step, each from the forecasts before it."""
+
+    linear: Autoregression
+    correction: Correction | None = None
+
+    @property
+    def window(self) -> int:
+        """The steps that a forecast needs."""
+        return max(self.linear.window, self.correction.context + 1 if self.correction else 0)
+
+    def forecasts(self, table: Table, origins: Origins, horizon: int) -> Forecasts:
+        """The forecasts from each origin. The table's later rows only supply the extra inputs."""
+        series, steps = len(self.linear.intercept), np.arange(-self.window, horizon)
+        whole = np.vstack([self.linear.filled(table), np.zeros((1, table.shape[1]))])
+        blocks = -(-len(origins) * len(steps) * table.shape[1] // CELLS)
+        parts = [
+            self._continued(whole.take(some[:, None] + steps, axis=0, mode="clip"))
+            for some in np.array_split(origins, min(blocks, len(origins)))
+        ]
+        return np.concatenate([part[:, self.window :, :series] for part in parts])
+
+    def _continued(self, rows: Float[np.ndarray, "origins time columns"]) -> np.ndarray:
+        state = None
+        for step in range(self.window, rows.shape[1]):
+            forecast = self.linear(rows[:, :step])
+            if self.correction is not None:
+                unread = self.correction.context if state is None else 1
+                error, state = self.correction.follow(rows[:, step - unread - 1 : step], state)
+                forecast += error
+            rows[:, step, : forecast.shape[1]] = forecast
+        return rows
+
+
+def learn_correction(
+    fitter: Callable[..., Fit],
+    linear: Autoregression,
+    differenced: Bool[np.ndarray, " series"],
+    table: Table,
+    training: int,
+    context: int,
+) -> Correction:
+    """Fit to the errors in the first `training` steps of `table`, and validate on the others."""
+    whole = linear.filled(table)
+    x, y = changes(whole, differenced)[:-1], linear.errors(whole)[2:]  # Row i is for step i + 2.
+    bounds = np.stack([x[: training - 2].min(axis=0), x[: training - 2].max(axis=0)])
+    step = np.arange(2, len(table))
+    usable = (step >= linear.window) & ~np.isnan(table[2:, : len(differenced)]).any(axis=1)
+
+    # Each window spends its first half on filling the network's memory.
+    ends = [
+        np.arange(last, first, -max(context // 2, 1))
+        for first, last in ((context, training - 2), (training - 2, len(x)))
+    ]
+    index = np.concatenate(ends)[:, None] + np.arange(-2 * context, 0)
+    validates = np.arange(len(index)) >= len(ends[0])
+    own = (index >= training - 2) == validates[:, None]
+    weight = usable[index] & own & (index >= context - 1) & (np.arange(2 * context) >= context - 1)
+    fit = fitter(
+        x.clip(*bounds)[index],
+        y[index],
+        mask=index >= 0,
+        sample_weight=weight,
+        validation=Split(validates),
+        task="regression",
+    )
+    return Correction(fit, differenced, context, bounds)
