@@ -33,6 +33,9 @@ if TYPE_CHECKING:
     from jnn.workflow.judging import cross_validate as cross_validate
     from jnn.workflow.judging import evaluate as evaluate
     from jnn.workflow.judging import learning_curve as learning_curve
+    from jnn.workflow.lags import gradient_by_lag as gradient_by_lag
+    from jnn.workflow.language_model import LanguageModel as LanguageModel
+    from jnn.workflow.learning_text import learn_text as learn_text
     from jnn.workflow.sensitivity import sensitivity as sensitivity
     from jnn.workflow.sweeping import Sweep as Sweep
     from jnn.workflow.sweeping import sweep as sweep
@@ -48,6 +51,7 @@ _HOMES = {
     "Fit": "workflow.fit",
     "Forecaster": "workflow.forecaster",
     "Goal": "core.stopping",
+    "LanguageModel": "workflow.language_model",
     "MLP": "nets.mlp",
     "RNN": "nets.rnn",
     "Split": "data.splits",
@@ -57,7 +61,9 @@ _HOMES = {
     "evaluate": "workflow.judging",
     "forecast": "workflow.forecasting",
     "from_torch": "nets.pytorch",
+    "gradient_by_lag": "workflow.lags",
     "grow": "workflow.growing",
+    "learn_text": "workflow.learning_text",
     "learning_curve": "workflow.judging",
     "load": "workflow.files",
     "register": "core.registry",

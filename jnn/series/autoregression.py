@@ -41,13 +41,13 @@ class Autoregression(NamedTuple):
         """The step after `rows`."""
         return np.tensordot(rows[..., -self.window :, :], self.weights, 2) + self.intercept
 
-    def errors(self, table: Table) -> Table:
+    def errors(self, rows: Float[np.ndarray, "... time columns"]) -> Float[np.ndarray, "... s"]:
         """Each step less its forecast; 0 for the first, which have none."""
-        errors = np.zeros((len(table), len(self.intercept)))
-        later = errors[self.window :]
-        later += table[self.window :, : errors.shape[1]] - self.intercept
+        errors = np.zeros((*rows.shape[:-1], len(self.intercept)))
+        later = errors[..., self.window :, :]
+        later += rows[..., self.window :, : len(self.intercept)] - self.intercept
         for first, weights in enumerate(self.weights):
-            later -= table[first : first + len(later)] @ weights
+            later -= rows[..., first : first + later.shape[-2], :] @ weights
         return errors
 
     def filled(self, table: Table) -> Table:

@@ -7,6 +7,8 @@ from typing import Any
 # Importing a part registers its name.
 import jnn.cascade
 import jnn.classic
+import jnn.workflow.forecaster
+import jnn.workflow.language_model
 import jnn.workflow.sweeping  # noqa: F401
 from jnn.core.registry import Saveable
 from jnn.storage.file import PathLike, read, write

@@ -76,8 +76,8 @@ def forecast(
         raise ValueError(f"series has {len(values)} steps, but inputs has {len(extra)}.")
     table, count = joined(values, extra), values.shape[1]
     table = table[first_complete(table) :]
-    fitter = _fitter(cell, table.shape[1], hidden, count, key, fitting)
     training, known, horizon = _split(table[:, :count], validation, test, horizon, window)
+    fitter = _fitter(cell, table.shape[1] + count, hidden, count, training, key, fitting)
 
     past = held(table[:training])
     columns = Columns.learn(series, past[:, :count])
@@ -122,7 +122,13 @@ def forecast(
 
 
 def _fitter(
-    cell: Any, inputs: int, hidden: int | None, outputs: int, key: Any, fitting: dict[str, Any]
+    cell: Any,
+    inputs: int,
+    hidden: int | None,
+    outputs: int,
+    steps: int,
+    key: Any,
+    fitting: dict[str, Any],
 ) -> Callable[..., Fit] | None:
     """The function that fits the network to its windows."""
     seed = int(generator(key).integers(2**31))
@@ -132,6 +138,8 @@ def _fitter(
         raise ValueError(f"forecast{'' if cell else ' with cell=None'} does not take {refused}.")
     if cell not in ("cascade", None):
         network = RNN(cell, inputs, HIDDEN if hidden is None else hidden, outputs, key=seed)
+        if "solver" not in fitting:  # A short series has few windows, and still needs updates.
+            fitting = {"batch_size": 8 if steps < 4000 else 32, **fitting}
         return functools.partial(train, network, key=seed, **fitting)
     if hidden is not None:
         raise ValueError(f"hidden is the size of a jnn.RNN, and cell={cell!r} has none.")

@@ -20,17 +20,17 @@ CELLS = 2**22  # The most numbers in the buffer of forecasts that are made toget
 
 @built_in("Correction")
 class Correction(NamedTuple):
-    """A network for a linear forecast's errors. It reads levels or changes, as that does."""
+    """A network for a linear forecast's next error."""
 
     fit: Fit
     differenced: Bool[np.ndarray, " series"]
     context: int  # The steps that it reads before its first forecast.
-    bounds: Float[np.ndarray, "2 columns"]  # Of its inputs in training: it knows nothing beyond.
+    bounds: Float[np.ndarray, "2 features"]  # Of its inputs in training: it knows nothing beyond.
 
-    def follow(self, rows: Float[np.ndarray, "origins time columns"], state: object) -> tuple:
-        """Read all but the first of `rows`; return the next error, and the network's state."""
-        errors, state = self.fit.stream(changes(rows, self.differenced).clip(*self.bounds), state)
-        return errors[:, -1], state
+
+def _features(rows: np.ndarray, errors: np.ndarray, differenced: np.ndarray) -> np.ndarray:
+    """What the network reads at all rows but the first: levels or changes, inputs, and errors."""
+    return np.concatenate([changes(rows, differenced), errors[..., 1:, :]], axis=-1)
 
 
 @built_in("Hybrid")
@@ -43,12 +43,12 @@ class Hybrid(NamedTuple):
     @property
     def window(self) -> int:
         """The steps that a forecast needs."""
-        return max(self.linear.window, self.correction.context + 1 if self.correction else 0)
+        return self.linear.window + (self.correction.context if self.correction else 0)
 
     def forecasts(self, table: Table, origins: Origins, horizon: int) -> Forecasts:
         """The forecasts from each origin. The table's later rows only supply the extra inputs."""
         series, steps = len(self.linear.intercept), np.arange(-self.window, horizon)
-        whole = np.vstack([self.linear.filled(table), np.zeros((1, table.shape[1]))])
+        whole = self.linear.filled(table)
         blocks = -(-len(origins) * len(steps) * table.shape[1] // CELLS)
         parts = [
             self._continued(whole.take(some[:, None] + steps, axis=0, mode="clip"))
@@ -57,14 +57,16 @@ class Hybrid(NamedTuple):
         return np.concatenate([part[:, self.window :, :series] for part in parts])
 
     def _continued(self, rows: Float[np.ndarray, "origins time columns"]) -> np.ndarray:
-        state = None
+        series, network, state = len(self.linear.intercept), self.correction, None
+        errors = np.zeros((*rows.shape[:2], series))
+        errors[:, : self.window] = self.linear.errors(rows[:, : self.window])
         for step in range(self.window, rows.shape[1]):
-            forecast = self.linear(rows[:, :step])
-            if self.correction is not None:
-                unread = self.correction.context if state is None else 1
-                error, state = self.correction.follow(rows[:, step - unread - 1 : step], state)
-                forecast += error
-            rows[:, step, : forecast.shape[1]] = forecast
+            if network is not None:
+                unread = slice(step - 1 - (network.context if state is None else 1), step)
+                x = _features(rows[:, unread], errors[:, unread], network.differenced)
+                forecasts, state = network.fit.stream(x.clip(*network.bounds), state)
+                errors[:, step] = forecasts[:, -1]
+            rows[:, step, :series] = self.linear(rows[:, :step]) + errors[:, step]
         return rows
 
 
@@ -78,7 +80,8 @@ def learn_correction(
 ) -> Correction:
     """Fit to the errors in the first `training` steps of `table`, and validate on the others."""
     whole = linear.filled(table)
-    x, y = changes(whole, differenced)[:-1], linear.errors(whole)[2:]  # Row i is for step i + 2.
+    errors = linear.errors(whole)
+    x, y = _features(whole, errors, differenced)[:-1], errors[2:]  # Row i is for step i + 2.
     bounds = np.stack([x[: training - 2].min(axis=0), x[: training - 2].max(axis=0)])
     step = np.arange(2, len(table))
     usable = (step >= linear.window) & ~np.isnan(table[2:, : len(differenced)]).any(axis=1)
