@@ -52,7 +52,7 @@ def held(table: Table) -> Table:
 
 
 @built_in("SeriesColumns")
-class Columns(NamedTuple):
+class SeriesColumns(NamedTuple):
     """The names, the shape of one step, and the scaling of some series."""
 
     names: tuple[str, ...] | None
@@ -60,9 +60,9 @@ class Columns(NamedTuple):
     scaler: Scaler
 
     @staticmethod
-    def learn(series: Any, training: Table) -> "Columns":
+    def learn(series: Any, training: Table) -> "SeriesColumns":
         """Scale by the `training` steps of `series` alone."""
-        return Columns(column_names(series), np.shape(series)[1:], Scaler.learn(training))
+        return SeriesColumns(column_names(series), np.shape(series)[1:], Scaler.learn(training))
 
     def read(self, name: str, series: Any) -> Table:
         """Check and scale other steps of the same series."""

@@ -131,8 +131,8 @@ def _averaged(
     shares = np.repeat(needed, columns, axis=0)[columns - 1 :][:size]
     solution = solve_triangular(factor[:size, :size], shares * factor[:size, -series:])
 
-    # A drift adds up over the horizon, so it counts only as far as it exceeds its own noise.
-    noise = 4 * squares[lags] / rows / factor[0, 0] ** 2
+    # A drift adds up over the horizon, so it counts only as far as it exceeds 3 standard errors.
+    noise = 9 * squares[lags] / rows / factor[0, 0] ** 2
     kept = 1 - noise / np.maximum(solution[0] ** 2, noise)
     intercept = solution[0] * np.where(differenced, kept, 1)
 

@@ -22,12 +22,6 @@ LEAST_WORK = 1e6
 # Above this, a cell's weights no longer stay in a core's cache, and XLA's threads do better.
 MOST_WEIGHTS = 500_000
 
-# XLA ends the process if one device waits 40 s for another, as it may after Ctrl-Z.
-_PATIENT = {
-    f"xla_cpu_collective_{limit}_seconds": 10**8
-    for limit in ("call_terminate_timeout", "call_warn_stuck", "timeout")
-}
-
 
 class Kernel(NamedTuple):
     """A compiled function. With a `sharding`, its arguments and results are whole on both cores."""
@@ -58,18 +52,16 @@ def _compiled(function: Callable[..., Any], shared: bool) -> Kernel:
     # Together these halve the time to compile, and the code runs as fast.
     options: dict[str, Any] = {}
     if not jax.config.values.get("jax_disable_most_optimizations"):
-        options |= _if_known({"xla_backend_optimization_level": 2})
+        options["xla_backend_optimization_level"] = 2
     if jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
-    mesh = _two_devices() if shared and _if_known(_PATIENT) else None
+    mesh = _two_devices() if shared else None
     if mesh is None:
         return Kernel(jax.jit(function, compiler_options=options))
     whole = PartitionSpec()
     function = functools.partial(function, axis="cores")
     function = jax.shard_map(function, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False)
-    return Kernel(
-        jax.jit(function, compiler_options=options | _PATIENT), NamedSharding(mesh, whole)
-    )
+    return Kernel(jax.jit(function, compiler_options=options), NamedSharding(mesh, whole))
 
 
 def _two_devices() -> Mesh | None:
@@ -79,15 +71,6 @@ def _two_devices() -> Mesh | None:
         return Mesh(make_cpu_client(num_devices=2).devices(), ("cores",))
     except (ImportError, TypeError):
         return None
-
-
-def _if_known(options: dict[str, Any]) -> dict[str, Any]:
-    """`options`, or none if this version of XLA refuses them."""
-    try:
-        jax.jit(lambda: None, compiler_options=options).lower().compile()
-    except jax.errors.JaxRuntimeError:
-        return {}
-    return options
 
 
 def _size(arrays: PyTree) -> int:

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import check_count, check_number
 from jnn.data.scaling import Table
-from jnn.data.series import Columns, first_complete
+from jnn.data.series import SeriesColumns, first_complete
 from jnn.workflow.fit import Fit
 from jnn.workflow.hybrid import Forecasts, Hybrid, Origins
 
@@ -62,8 +62,8 @@ class Forecaster(Saveable):
     """
 
     model: Blend
-    series: Columns
-    inputs: Columns | None
+    series: SeriesColumns
+    inputs: SeriesColumns | None
     errors: dict[str, Forecasts]
 
     @property

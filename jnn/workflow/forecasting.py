@@ -5,17 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jnn.core.keys import generator
 from jnn.core.settings import check_choice, check_count, check_number
 from jnn.data.scaling import Table
-from jnn.data.series import Columns, first_complete, held, read_series
+from jnn.data.series import SeriesColumns, first_complete, held, read_series
 from jnn.nets.cells import CELLS
 from jnn.nets.rnn import RNN
 from jnn.series import autoregression
 from jnn.series.autoregression import Autoregression
 from jnn.series.diagnosis import longest_season, wanders
+from jnn.series.support import supported_share
 from jnn.workflow.fit import Fit
 from jnn.workflow.forecaster import MAX_HORIZON, Blend, Forecaster, joined
 from jnn.workflow.growing import grow
@@ -48,7 +49,7 @@ def forecast(
 ) -> Forecaster:
     """Fit a linear autoregression, and a recurrent network to what that leaves.
 
-    The steps are split by time. The first train, and set the scaling, window and differencing.
+    The steps are split by time. The first train, and set the scaling and the window.
     The next stop the network's training and decide how much of it is kept. The last are the
     backtest. After that, the linear part is fitted again to all the steps.
 
@@ -60,8 +61,9 @@ def forecast(
             series. The forecaster takes any horizon.
         cell: A cell of `jnn.RNN`, "cascade" for the recurrent cascade, or None for no network.
         hidden: The network's units, 32 by default.
-        window: The most past steps that a forecast reads. By default 32, or three seasons if that
-            is more, but at most a quarter of the training steps.
+        window: How many past steps the linear forecast may read, and the network does read. By
+            default 32, or for the first, three seasons if that is more; neither takes over a
+            quarter of the training steps.
         validation: The share of the steps that validate.
         test: The share of the steps in the backtest.
         linear: False lets the network forecast alone, whatever validation says.
@@ -70,6 +72,7 @@ def forecast(
     check_choice("linear", linear, (True, False))
     if cell is None and not linear:
         raise ValueError("With cell=None and linear=False, nothing is left to forecast with.")
+    fitter = _fitter(cell, hidden, key, fitting)
     values = read_series("series", series)
     extra = np.empty((len(values), 0)) if inputs is None else read_series("inputs", inputs)
     if len(extra) != len(values):
@@ -77,58 +80,50 @@ def forecast(
     table, count = joined(values, extra), values.shape[1]
     table = table[first_complete(table) :]
     training, known, horizon = _split(table[:, :count], validation, test, horizon, window)
-    fitter = _fitter(cell, table.shape[1] + count, hidden, count, training, key, fitting)
 
     past = held(table[:training])
-    columns = Columns.learn(series, past[:, :count])
-    others = None if inputs is None else Columns.learn(inputs, past[:, count:])
+    columns = SeriesColumns.learn(series, past[:, :count])
+    others = None if inputs is None else SeriesColumns.learn(inputs, past[:, count:])
     table[:, :count] = columns.scaler.apply(table[:, :count])
     if others is not None:
         table[:, count:] = others.scaler.apply(table[:, count:])
 
-    with serial_blas:
-        each = held(table[:training, :count]).T
-        longest = min(training // 4 // table.shape[1], MAX_TERMS // 2 // table.shape[1])
-        context = window or min(WINDOW, training // 4)
-        window = window or max(
-            min(max(WINDOW, *(3 * longest_season(s) + 2 for s in each)), longest), 2
-        )
-        if window * table.shape[1] > MAX_TERMS:
-            raise ValueError(f"window can be at most {MAX_TERMS // table.shape[1]}, not {window}.")
-        differenced = np.array([wanders(own, window) for own in each])
-        first, second, last = (
-            Hybrid(autoregression.fit(table[:end], differenced, window))
-            for end in (training, known, len(table))
-        )
+    context = window or min(WINDOW, training // 4)
+    window = _window(held(table[:training, :count]).T, table.shape[1], window)
 
+    def fitted(end: int, window: int) -> tuple[Hybrid, Bool[np.ndarray, " series"]]:
+        with serial_blas:
+            differenced = np.array([wanders(own, window) for own in held(table[:end, :count]).T])
+            return Hybrid(autoregression.fit(table[:end], differenced, window)), differenced
+
+    def validated(model: Hybrid, horizon: int) -> Forecasts:
+        return _errors(model, table[:known], count, training, horizon)
+
+    first, second, last = (fitted(end, window)[0] for end in (training, known, len(table)))
     persistence = Hybrid(Autoregression.persistence(table.shape[1], count))
     hybrid, share = first, np.zeros(count)
     if fitter is not None:
-        base = first.linear
+        short, differenced = fitted(training, min(window, context))
+        # Lags that hardly help would blur the errors that the network has to learn.
+        with_all, with_few = (np.nansum(validated(model, 1) ** 2) for model in (first, short))
+        base = (first if with_all < 0.8 * with_few else short).linear
         if not linear:  # The network still forecasts the change of a series that wanders.
             base = Autoregression(persistence.linear.weights * differenced, np.zeros(count))
-        hybrid = Hybrid(
-            base, learn_correction(fitter, base, differenced, table[:known], training, context - 1)
-        )
-        compared = [_errors(m, table[:known], count, training, horizon) for m in (first, hybrid)]
-        share = _supported(*compared) if linear else np.ones(count)
+        correction = learn_correction(fitter, base, differenced, table[:known], training, context)
+        hybrid, share = Hybrid(base, correction), np.ones(count)
+        if linear:
+            share = supported_share(validated(first, horizon), validated(hybrid, horizon))
     systems = {
         "forecaster": Blend(second, hybrid, share),
         "linear": second,
         "persistence": persistence,
     }
-    errors = {name: _errors(m, table, count, known, horizon) for name, m in systems.items()}
+    errors = {name: _errors(model, table, count, known, horizon) for name, model in systems.items()}
     return Forecaster(Blend(last, hybrid, share), columns, others, errors)
 
 
 def _fitter(
-    cell: Any,
-    inputs: int,
-    hidden: int | None,
-    outputs: int,
-    steps: int,
-    key: Any,
-    fitting: dict[str, Any],
+    cell: Any, hidden: int | None, key: Any, fitting: dict[str, Any]
 ) -> Callable[..., Fit] | None:
     """The function that fits the network to its windows."""
     seed = int(generator(key).integers(2**31))
@@ -136,14 +131,27 @@ def _fitter(
         check_choice("cell", cell, (*CELLS, "cascade", None))
     if refused := sorted(_OWN_KEYWORDS.intersection(fitting) if cell else fitting):
         raise ValueError(f"forecast{'' if cell else ' with cell=None'} does not take {refused}.")
-    if cell not in ("cascade", None):
-        network = RNN(cell, inputs, HIDDEN if hidden is None else hidden, outputs, key=seed)
+    if cell in ("cascade", None):
+        if hidden is not None:
+            raise ValueError(f"hidden is the size of a jnn.RNN, and cell={cell!r} has none.")
+        return functools.partial(grow, key=seed, **fitting) if cell else None
+
+    def fit(x: np.ndarray, y: np.ndarray, **keywords: Any) -> Fit:
+        network = RNN(cell, x.shape[2], HIDDEN if hidden is None else hidden, y.shape[2], key=seed)
         if "solver" not in fitting:  # A short series has few windows, and still needs updates.
-            fitting = {"batch_size": 8 if steps < 4000 else 32, **fitting}
-        return functools.partial(train, network, key=seed, **fitting)
-    if hidden is not None:
-        raise ValueError(f"hidden is the size of a jnn.RNN, and cell={cell!r} has none.")
-    return cell and functools.partial(grow, key=seed, **fitting)
+            keywords["batch_size"] = 8 if len(x) < 256 else 32
+        return train(network, x, y, key=seed, **keywords | fitting)
+
+    return fit
+
+
+def _window(each: Float[np.ndarray, "series time"], columns: int, given: int | None) -> int:
+    """The rows that the linear forecast may read."""
+    if given is not None:
+        check_count("window", given, 2, MAX_TERMS // columns)
+        return given
+    wanted = max(WINDOW, *(3 * longest_season(series) + 2 for series in each))
+    return max(min(wanted, min(each.shape[1] // 4, MAX_TERMS // 2) // columns), 2)
 
 
 def _split(
@@ -175,21 +183,6 @@ def _split(
 def _errors(model: Hybrid | Blend, table: Table, count: int, first: int, horizon: int) -> Forecasts:
     """The truth less the forecasts from step `first` on; NaN where there is no truth."""
     origins: Origins = np.arange(first, len(table))
-    # Of the origins just before a known step; the first ones are needed to reach every horizon.
     origins = origins[:: -(-len(origins) // MAX_ORIGINS)]
     truth = np.pad(table[:, :count], ((0, horizon), (0, 0)), constant_values=np.nan)
     return truth[origins[:, None] + np.arange(horizon)] - model.forecasts(table, origins, horizon)
-
-
-def _supported(linear: Forecasts, hybrid: Forecasts) -> Float[np.ndarray, " series"]:
-    """The least-squares share of the network's correction, less two standard errors."""
-    size = np.sqrt(np.mean(np.nan_to_num(linear) ** 2, axis=0)) + 1e-12  # Horizons count alike.
-    error, correction = np.nan_to_num(linear / size), np.nan_to_num((linear - hybrid) / size)
-    energy = (correction**2).sum(axis=(0, 1)) + 1e-12
-    best = (error * correction).sum(axis=(0, 1)) / energy
-    # Neighbouring forecasts overlap, so the evidence comes in stretches, not one by one.
-    evidence = ((error - best * correction) * correction).sum(axis=1)
-    stretches = np.array_split(evidence, np.clip(len(evidence) // linear.shape[1], 3, 20))
-    sums = np.array([stretch.sum(axis=0) for stretch in stretches])
-    doubt = np.sqrt(len(sums)) * sums.std(axis=0, ddof=1) / energy
-    return np.clip(best - 2 * doubt, 0, 1)

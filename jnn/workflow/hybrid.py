@@ -16,6 +16,7 @@ Origins = Int[np.ndarray, " origins"]  # For each forecast, how many steps are k
 Forecasts = Float[np.ndarray, "origins horizon series"]
 
 CELLS = 2**22  # The most numbers in the buffer of forecasts that are made together.
+TAPS = 8  # Rows read at once. A network learns a delay from few steps much better this way.
 
 
 @built_in("Correction")
@@ -28,9 +29,14 @@ class Correction(NamedTuple):
     bounds: Float[np.ndarray, "2 features"]  # Of its inputs in training: it knows nothing beyond.
 
 
-def _features(rows: np.ndarray, errors: np.ndarray, differenced: np.ndarray) -> np.ndarray:
-    """What the network reads at all rows but the first: levels or changes, inputs, and errors."""
-    return np.concatenate([changes(rows, differenced), errors[..., 1:, :]], axis=-1)
+def _features(
+    rows: np.ndarray, errors: np.ndarray, differenced: np.ndarray, window: int, steps: np.ndarray
+) -> np.ndarray:
+    """What the network reads at `steps`: the error, and a few rows across the linear window."""
+    taps = max(min(TAPS, 4 * TAPS // rows.shape[-1], window - 1), 1)
+    lagged = np.maximum(steps[:, None] - np.arange(taps) * ((window - 1) // taps), 1)
+    read = changes(rows[..., lagged[..., None] + [-1, 0], :], differenced)
+    return np.concatenate([read.reshape(*read.shape[:-3], -1), errors[..., steps, :]], axis=-1)
 
 
 @built_in("Hybrid")
@@ -49,7 +55,7 @@ class Hybrid(NamedTuple):
         """The forecasts from each origin. The table's later rows only supply the extra inputs."""
         series, steps = len(self.linear.intercept), np.arange(-self.window, horizon)
         whole = self.linear.filled(table)
-        blocks = -(-len(origins) * len(steps) * table.shape[1] // CELLS)
+        blocks = -(-len(origins) * len(steps) * table.shape[1] * TAPS // CELLS)
         parts = [
             self._continued(whole.take(some[:, None] + steps, axis=0, mode="clip"))
             for some in np.array_split(origins, min(blocks, len(origins)))
@@ -62,8 +68,8 @@ class Hybrid(NamedTuple):
         errors[:, : self.window] = self.linear.errors(rows[:, : self.window])
         for step in range(self.window, rows.shape[1]):
             if network is not None:
-                unread = slice(step - 1 - (network.context if state is None else 1), step)
-                x = _features(rows[:, unread], errors[:, unread], network.differenced)
+                unread = np.arange(step - (network.context if state is None else 1), step)
+                x = _features(rows, errors, network.differenced, self.linear.window, unread)
                 forecasts, state = network.fit.stream(x.clip(*network.bounds), state)
                 errors[:, step] = forecasts[:, -1]
             rows[:, step, :series] = self.linear(rows[:, :step]) + errors[:, step]
@@ -81,9 +87,9 @@ def learn_correction(
     """Fit to the errors in the first `training` steps of `table`, and validate on the others."""
     whole = linear.filled(table)
     errors = linear.errors(whole)
-    x, y = _features(whole, errors, differenced)[:-1], errors[2:]  # Row i is for step i + 2.
+    step = np.arange(2, len(table))  # The step that each row of x and y is for.
+    x, y = _features(whole, errors, differenced, linear.window, step - 1), errors[step]
     bounds = np.stack([x[: training - 2].min(axis=0), x[: training - 2].max(axis=0)])
-    step = np.arange(2, len(table))
     usable = (step >= linear.window) & ~np.isnan(table[2:, : len(differenced)]).any(axis=1)
 
     # Each window spends its first half on filling the network's memory.
