@@ -10,12 +10,36 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import cascade, classic, genetic, mlp_accuracy, mlp_speed, pruned, recurrent
+from benchmarks import (
+    cascade,
+    classic,
+    forecasts,
+    genetic,
+    mlp_accuracy,
+    mlp_speed,
+    pruned,
+    recurrent,
+    rnn_speed,
+    rnn_tasks,
+    text,
+)
 from benchmarks.measure import MissingError, Row, markdown
 
 BENCHMARKS = {
     run.__name__: run
-    for module in (cascade, pruned, recurrent, genetic, mlp_speed, mlp_accuracy, classic)
+    for module in (
+        cascade,
+        pruned,
+        recurrent,
+        genetic,
+        mlp_speed,
+        mlp_accuracy,
+        classic,
+        rnn_speed,
+        rnn_tasks,
+        forecasts,
+        text,
+    )
     for run in module.BENCHMARKS
 }
 

@@ -24,20 +24,20 @@ PATIENT_UPDATES = 500
 
 def keywords_for(
     network: RNN, task: Task | None, output: Output | None, scale: Any
-) -> tuple[RNN, Tokens | None, Task | None, Output]:
+) -> tuple[RNN, Tokens | None, Task | None, Output | None]:
     """Bring the network and the keywords into agreement, and say what tokens it takes."""
     check_choice("output", output, ("step", "sequence", None))
     if (network.output, output) == ("sequence", "step"):
         raise ValueError(
             'The network was built with output="sequence", so output cannot be "step".'
         )
-    output = output or network.output
+    output = "sequence" if network.output == "sequence" else output
     if network.vocabulary == network.outputs:
         task = task or "classification"
     if network.vocabulary and task == "classification" and scale not in (AUTO, None, False):
         raise ValueError("Tokens and classes are never scaled. Leave out scale.")
     tokens = Tokens(network.vocabulary) if network.vocabulary else None
-    return network.replace(output=output), tokens, task, output
+    return network.replace(output=output or "step"), tokens, task, output
 
 
 def recurrent_plan(

@@ -1,0 +1,69 @@
+"""Training throughput of `jnn.train` against PyTorch, for each cell."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import optax
+
+import jnn
+from benchmarks.measure import Row, Timed, clock, peer, timed
+
+# (batch, time, inputs, hidden), and the batches and epochs of one call. The first four are the
+# reference sizes.
+SIZES = {
+    (1, 100, 1, 16): (100, 20),
+    (32, 50, 8, 32): (40, 20),
+    (64, 100, 32, 128): (4, 10),
+    (64, 100, 128, 512): (1, 8),
+    (8, 200, 4, 64): (10, 15),
+    (128, 20, 16, 64): (10, 15),
+}
+
+
+def _throughput(cell: str) -> Iterator[Row]:
+    ratios = []
+    for (batch, time, inputs, hidden), (batches, epochs) in SIZES.items():
+        random, task = np.random.default_rng(0), f"{cell} {(batch, time, inputs, hidden)}"
+        x, y = (random.normal(size=(batch * batches, time, n)).astype("f") for n in (inputs, 1))
+        train = partial(
+            jnn.train,
+            jnn.RNN(cell, inputs, hidden, 1, key=0),
+            x,
+            y,
+            solver=optax.adam(1e-3),
+            batch_size=batch,
+            validation=None,
+        )
+        # The whole call counts: checking and scaling the data, clipping, and the history.
+        compiling = timed(lambda count, train=train: train(epochs=count), [1]).compile
+        seconds = clock(partial(train, epochs=epochs))[1] / (batches * epochs)
+        yield Row(task, "jnn.train", "", seconds, compiling)
+        row = peer(task, "PyTorch", partial(_torch_step, cell, hidden, x, y, batch))
+        yield row
+        ratios += [row.warm / seconds] if row.warm else []
+    for name, some in {"first four": ratios[:4], "all": ratios}.items() if ratios else ():
+        mean = np.exp(np.mean(np.log(some)))
+        yield Row(f"{cell}, {name}", "", f"geometric mean {mean:.2f}, least {min(some):.2f}")
+
+
+def _torch_step(cell: str, hidden: int, *data: object) -> tuple[str, Timed]:
+    from benchmarks.torch_cells import trainer
+
+    train = trainer(cell, hidden, *data)
+    train(3)  # Scripted code is optimised on its second run.
+    steps = max(int(0.7 / clock(partial(train, 1))[1]), 3)
+    return "", Timed([], clock(partial(train, steps))[1] / steps, None)
+
+
+def _benchmark(cell: str) -> Callable[[Path | None], Iterator[Row]]:
+    def run(directory: Path | None) -> Iterator[Row]:
+        return _throughput(cell)
+
+    run.__name__ = f"{cell}_speed"
+    run.__doc__ = "The time of one Adam step, at (batch, time, inputs, hidden)."
+    return run
+
+
+BENCHMARKS = [_benchmark(cell) for cell in ("lstm", "gru", "peephole", "coupled", "simple")]
