@@ -22,6 +22,8 @@ from jnn.nets.dense import Dense
 Steps = Float[Array, "time rows width"]
 Mask = Bool[Array, "time rows"]
 
+LARGE_MATRIX = 200_000  # Weights beyond those that a core's cache holds.
+
 
 def output_of(state: PyTree) -> Array:
     """A state's first array."""
@@ -48,11 +50,13 @@ def plain(reverse: bool, cell: Cell, x: Steps, mask: Mask, state: PyTree) -> tup
 
 
 def _forward(reverse: bool, cell: Cell, x: Steps, mask: Mask, state: PyTree) -> tuple[Any, Any]:
+    multipliers = [_multiplier(dense.weight) for dense in _denses(cell)]
+
     def recording(x: Array, state: PyTree) -> tuple[PyTree, list[Array]]:
         products = []
 
-        def product(_: int, dense: Dense, *vectors: Array) -> Array:
-            products.append(dense(*vectors))
+        def product(number: int, dense: Dense, *vectors: Array) -> Array:
+            products.append(multipliers[number](jnp.concatenate(vectors)) + dense.bias)
             return products[-1]
 
         return _rewired(cell, product)(x, state)[0], products
@@ -69,53 +73,30 @@ def _forward(reverse: bool, cell: Cell, x: Steps, mask: Mask, state: PyTree) -> 
 
 def _backward(reverse: bool, saved: Any, cotangents: Any) -> tuple[Cell, Steps, None, PyTree]:
     (cell, x, mask, before, products), (d_outputs, d_last) = saved, cotangents
-    denses = [leaf for leaf in jax.tree.leaves(cell, _is_dense) if _is_dense(leaf)]
-    # XLA's CPU products are slow on a transposed operand, so transpose once, outside the loop.
-    transposes = [jnp.split(d.weight.T, np.cumsum(d.sizes)[:-1], axis=1) for d in denses]
-    # Peepholes and the like. Their gradients add up step by step.
-    others = eqx.filter(
-        cell, lambda leaf: not _is_dense(leaf) and eqx.is_inexact_array(leaf), is_leaf=_is_dense
-    )
-    called: list[int] = []
+    replay = _Replay(cell)
+    flat = functools.partial(jax.tree.map, lambda a: a.reshape(-1, *a.shape[2:]))
+    operands = replay(replay.others, *flat((x, before, products)))[1]
 
-    def replay(others: Any, x: Array, state: PyTree, products: list[Array]) -> tuple[Any, Any]:
-        operands = []
-        called.clear()
-
-        def product(number: int, _: Dense, *vectors: Array) -> Array:
-            called.append(number)
-            operands.append(jnp.concatenate([*vectors, jnp.ones(1, x.dtype)]))
-            terms = map(functools.partial(jnp.einsum, "i,oi"), vectors, transposes[number])
-            return _known(products[len(called) - 1], sum(terms))
-
-        whole = eqx.combine(others, cell, is_leaf=_is_dense)
-        return _rewired(whole, product)(x, state)[0], operands
-
-    rows = jax.vmap(replay, (None, 0, 0, 0))
-
-    def step(carry: tuple[PyTree, Any], now: Any) -> tuple[Any, Any]:
-        (d_state, d_others), (real, d_output, *point) = carry, now
+    def step(carry: tuple[PyTree, Any, list[Array]], now: Any) -> tuple[Any, Array]:
+        (d_state, d_others, kept), (time, real, d_output, x, state) = carry, now
         _, pull_back = jax.vjp(
-            lambda others, x, state, products: _where(
-                real, rows(others, x, state, products)[0], state
-            ),
-            others,
-            *point,
+            lambda *point: _where(real, replay(*point)[0], point[2]),
+            *(replay.others, x, state, [steps[time] for steps in kept]),
         )
-        leaves, structure = jax.tree.flatten(d_state)
-        more, d_x, d_state, d_products = pull_back(
-            structure.unflatten([leaves[0] + d_output, *leaves[1:]])
+        (d_h, *rest), structure = jax.tree.flatten(d_state)
+        more, d_x, d_state, d_products = pull_back(structure.unflatten([d_h + d_output, *rest]))
+        # A product's gradient takes its place, which spares the largest array of all.
+        kept = jax.tree.map(
+            lambda a, d: lax.dynamic_update_index_in_dim(a, d, time, 0), kept, d_products
         )
-        return (d_state, jax.tree.map(jnp.add, d_others, more)), (d_x, d_products)
+        return (d_state, jax.tree.map(jnp.add, d_others, more), kept), d_x
 
-    start = (d_last, jax.tree.map(jnp.zeros_like, others))
-    steps = (mask, d_outputs, x, before, products)
-    (d_state, d_others), (d_x, d_products) = lax.scan(step, start, steps, reverse=not reverse)
+    start = (d_last, jax.tree.map(jnp.zeros_like, replay.others), products)
+    steps = (jnp.arange(len(x), dtype=jnp.uint32), mask, d_outputs, x, before)
+    (d_state, d_others, d_products), d_x = lax.scan(step, start, steps, reverse=not reverse)
 
-    flat = jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:]), (x, before, products, d_products))
-    operands = rows(others, *flat[:3])[1]
-    sums = [jnp.zeros((len(d.weight) + 1, len(d.bias)), d.bias.dtype) for d in denses]
-    for number, operand, d_product in zip(called, operands, flat[3], strict=True):
+    sums = [jnp.zeros((len(d.weight) + 1, len(d.bias)), d.bias.dtype) for d in _denses(cell)]
+    for number, operand, d_product in zip(replay.called, operands, flat(d_products), strict=True):
         # The barrier keeps the transpose out of the product. The last row is the bias's.
         sums[number] += lax.optimization_barrier(operand.T) @ d_product
     d_denses = _each_dense(
@@ -129,13 +110,60 @@ tuned = jax.custom_vjp(plain, nondiff_argnums=(0,))
 tuned.defvjp(_forward, _backward)
 
 
-@jax.custom_jvp
-def _known(value: Array, recomputed: Array) -> Array:
-    """`value`, with the derivative of `recomputed` added to its own; that is never computed."""
-    return value
+class _Replay:
+    """A cell's step for many rows, with the results of its products given."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._cell, self._products = cell, [_given_product(dense) for dense in _denses(cell)]
+        # Peepholes and the like. Their gradients add up step by step.
+        self.others = eqx.filter(cell, eqx.is_inexact_array, is_leaf=_is_dense)
+        self.called: list[int] = []  # Which Dense each product belongs to.
+
+    def __call__(self, others: Any, *rows: Any) -> tuple[PyTree, list[Array]]:
+        """From inputs, states and products: the next states, and each product's operand."""
+        cell = eqx.combine(others, self._cell, is_leaf=_is_dense)
+
+        def one_row(x: Array, state: PyTree, results: list[Array]) -> tuple[PyTree, list[Array]]:
+            operands, self.called = [], []
+
+            def product(number: int, _: Dense, *vectors: Array) -> Array:
+                self.called.append(number)
+                operands.append(jnp.concatenate([*vectors, jnp.ones(1, x.dtype)]))
+                return self._products[number](results[len(operands) - 1], vectors)
+
+            return _rewired(cell, product)(x, state)[0], operands
+
+        return jax.vmap(one_row)(*rows)
 
 
-_known.defjvp(lambda primals, tangents: (primals[0], tangents[0] + tangents[1]))
+def _given_product(dense: Dense) -> Callable[[Array, tuple[Array, ...]], Array]:
+    """A function that returns `dense`'s result as given, and has its gradient in the vectors."""
+    parts = jnp.split(dense.weight, np.cumsum(dense.sizes)[:-1])
+    back = [_multiplier(part.T) for part in parts]
+
+    def given(result: Array, vectors: tuple[Array, ...]) -> Array:
+        return result
+
+    product = jax.custom_vjp(given)
+    product.defvjp(
+        lambda result, _: (result, None), lambda _, d: (d, tuple(times(d) for times in back))
+    )
+    return product
+
+
+def _multiplier(matrix: Float[Array, "m n"]) -> Callable[[Array], Array]:
+    """`vector @ matrix`, to be batched inside a loop.
+
+    XLA's CPU products repack their right operand every time, so a large matrix goes on the left.
+    """
+    if matrix.size < LARGE_MATRIX:
+        return lambda vector: vector @ matrix
+    flipped = lax.optimization_barrier(matrix.T)
+    return lambda vector: lax.optimization_barrier(flipped @ vector)
+
+
+def _denses(cell: Cell) -> list[Dense]:
+    return [leaf for leaf in jax.tree.leaves(cell, _is_dense) if _is_dense(leaf)]
 
 
 def _is_dense(node: Any) -> bool:

@@ -228,7 +228,7 @@ class RNN(eqx.Module):
         tuned: bool = False,
     ) -> tuple[Steps, State]:
         """The top layer's outputs, with time first, and the last state. See `net`."""
-        scan = recurrence.tuned if tuned else recurrence.plain
+        scan = recurrence.tuned if tuned and np.size(x) else recurrence.plain
         return self._through_layers(scan, x, mask, state, keys)
 
     def read_out(self, features: Float[Array, "... width"]) -> Float[Array, "... outputs"]:

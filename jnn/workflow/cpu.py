@@ -18,9 +18,9 @@ from jnn.training import Plan, Run
 from jnn.workflow.running import core_count
 
 # Below this many multiplications an update, waiting for the other core costs what it saves.
-LEAST_WORK = 1e6
-# Above this, a cell's weights no longer stay in a core's cache, and XLA's threads do better.
-MOST_WEIGHTS = 500_000
+LEAST_WORK = 2e6
+# Both cores read all the weights at every step, so a larger cell needs this many rows to gain.
+MOST_WEIGHTS, ROWS_FOR_MORE = 500_000, 32
 
 
 class Kernel(NamedTuple):
@@ -43,7 +43,8 @@ def recurrent_kernel(
     rows, time = np.shape(data.x)[:2]
     rows, time = min(rows, plan.batch_size or rows), min(time, plan.truncate or time)
     largest = max(_size(cell) for layer in run.weights.cells for cell in layer)
-    gains = rows * time * _size(run.weights) >= LEAST_WORK and largest <= MOST_WEIGHTS
+    gains = rows * time * _size(run.weights) >= LEAST_WORK
+    gains = gains and (largest <= MOST_WEIGHTS or rows >= ROWS_FOR_MORE)
     return _compiled(function, gains and rows % 2 == 0 and core_count() > 1)
 
 

@@ -127,7 +127,7 @@ def _fitter(
 ) -> Callable[..., Fit] | None:
     """The function that fits the network to its windows."""
     seed = int(generator(key).integers(2**31))
-    if not callable(cell):
+    if not isinstance(cell, Callable):
         check_choice("cell", cell, (*CELLS, "cascade", None))
     if refused := sorted(_OWN_KEYWORDS.intersection(fitting) if cell else fitting):
         raise ValueError(f"forecast{'' if cell else ' with cell=None'} does not take {refused}.")

@@ -35,7 +35,7 @@ def _features(
     """What the network reads at `steps`: the error, and a few rows across the linear window."""
     taps = max(min(TAPS, 4 * TAPS // rows.shape[-1], window - 1), 1)
     lagged = np.maximum(steps[:, None] - np.arange(taps) * ((window - 1) // taps), 1)
-    read = changes(rows[..., lagged[..., None] + [-1, 0], :], differenced)
+    read = changes(rows.take(np.stack([lagged - 1, lagged], axis=-1), axis=-2), differenced)
     return np.concatenate([read.reshape(*read.shape[:-3], -1), errors[..., steps, :]], axis=-1)
 
 

@@ -76,6 +76,7 @@ def learn_text(
 
     seed = int(generator(key).integers(2**31))
     gated = isinstance(cell, str) and cell in CELLS and cell != "simple"
+    options: dict[str, Any] = {"memory": MEMORY} if gated else {}
     network = RNN(
         cell,
         hidden,
@@ -86,7 +87,7 @@ def learn_text(
         vocabulary=size,
         tied=level == "word",
         dropout={"word": 0.4, "character": 0.1}[level] if dropout is None else dropout,
-        **({"memory": MEMORY} if gated else {}),
+        **options,
     )
     # Starting from each token's frequency saves the weights from learning it.
     counts = np.bincount(numbers[:cut], minlength=size) + 1
@@ -94,7 +95,7 @@ def learn_text(
 
     training, held_out = _rows(numbers[:cut]), _rows(numbers[cut - 1 :])
     rows = training + held_out
-    settings = {"batch_size": BATCH_SIZE, "truncate": 32, "epochs": 100}
+    settings: dict[str, Any] = {"batch_size": BATCH_SIZE, "truncate": 32, "epochs": 100}
     if held_out:
         settings["patience"] = 5
     fit = train(

@@ -85,8 +85,15 @@ class Pace:
     With `show=None`, a bar appears on a terminal or in a notebook once the work proves long.
     """
 
-    def __init__(self, show: bool | None, unit: str, total: int, first_chunk: int) -> None:
-        self.chunk = max(first_chunk, 1)
+    def __init__(
+        self,
+        show: bool | None,
+        unit: str,
+        total: int,
+        first_chunk: int,
+        seconds: float = CHUNK_SECONDS,
+    ) -> None:
+        self.chunk, self._seconds = max(first_chunk, 1), seconds
         self._show, self._unit, self._total = show, unit, total
         self._bar: Any = None
         self._started: float | None = None
@@ -104,9 +111,9 @@ class Pace:
         now = time.perf_counter()
         if self._started is None:  # The first chunk's time is mostly compilation.
             self._started = now
-        elif now - self._last < CHUNK_SECONDS / 2:
+        elif now - self._last < self._seconds / 2:
             self.chunk = min(2 * self.chunk, self._total)
-        elif now - self._last > 2 * CHUNK_SECONDS:
+        elif now - self._last > 2 * self._seconds:
             self.chunk = max(self.chunk // 2, 1)
         self._last = now
         if self._bar is None and self._wanted(now - self._started):

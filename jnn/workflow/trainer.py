@@ -19,7 +19,7 @@ from jnn.training import History, Plan, Run, Stopping, advance, begin
 from jnn.training.loop import measured, surface_of
 from jnn.workflow.cpu import Kernel, recurrent_kernel
 from jnn.workflow.job import Job
-from jnn.workflow.running import Pace
+from jnn.workflow.running import CHUNK_SECONDS, Pace
 
 Records = dict[str, np.ndarray]
 
@@ -130,8 +130,10 @@ class Trainer(NamedTuple):
         status, deadline = Status.RUNNING, None
         kernel = recurrent_kernel(_chunk, run, self.plan, self.sets[0]) or Kernel(_advance)
         run, sets = kernel.place((run, self.sets))
+        # Each call touches its working memory anew, and a recurrent network's is large.
+        seconds = CHUNK_SECONDS * (1 if run.seen is None or self.max_time else 4)
         try:
-            with Pace(progress, "epoch", total + 1, self._first_chunk(run)) as pace:
+            with Pace(progress, "epoch", total + 1, self._first_chunk(run), seconds) as pace:
                 while status == Status.RUNNING:
                     count = min(pace.chunk, ROOM)
                     run, history = kernel.call(run, sets, self.plan, seed, stopping, count)
