@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jnn
+from jnn.nets import recurrence
 from tests.cells import KINDS, Minimal, assert_close, jiggled, numpy_rnn, sigmoid
 
 RANDOM = np.random.default_rng(0)
@@ -45,6 +46,14 @@ def test_the_tuned_gradient_is_autodiffs_and_finite_under_masked_nans(kind):
     tuned, plain = both(network, x, state, True), both(network, x, state, False)
     assert all(np.isfinite(leaf).all() and np.any(leaf) for leaf in jax.tree.leaves(tuned))
     assert_close(tuned, plain)
+
+
+def test_large_weights_take_another_route_to_the_same_gradient(monkeypatch):
+    def gradient(tuned):
+        return jax.jit(jax.grad(lambda n: n.net(X, MASK, tuned=tuned)[0].var()))(deep("cho"))
+
+    monkeypatch.setattr(recurrence, "LARGE_MATRIX", 0)
+    assert_close(gradient(True), gradient(False))
 
 
 @pytest.mark.parametrize(("name", "bias"), [("RNN", False), ("LSTM", True), ("GRU", True)])

@@ -35,7 +35,7 @@ def read_series(name: str, series: Any) -> Table:
     cells[gaps] = 0
     numbers = finite_numbers(name, cells, "step {}".format, column_names(series))
     if (empty := gaps.all(axis=0)).any():
-        column = (column_names(series) or range(len(empty)))[empty.argmax()]
+        column = (column_names(series) or range(gaps.shape[1]))[empty.argmax()]
         raise ValueError(f"{name} has no values in column {column!r}.")
     return np.where(gaps, np.nan, numbers)
 

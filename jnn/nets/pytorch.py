@@ -31,7 +31,7 @@ def from_torch(module: Any, head: Any = None, embedding: Any = None) -> RNN:
     table = None if embedding is None else _array(embedding.weight)
     if len(weight) != width:
         raise ValueError(f"head takes {len(weight)} inputs, but the module gives {width}.")
-    if table is not None and (table.shape[1] != module.input_size or embedding.max_norm):
+    if embedding and (embedding.embedding_dim != module.input_size or embedding.max_norm):
         raise ValueError(f"embedding must give {module.input_size} numbers, without max_norm.")
     network = RNN(
         _MODES[mode],
@@ -49,7 +49,7 @@ def from_torch(module: Any, head: Any = None, embedding: Any = None) -> RNN:
         )
         for depth, layer in enumerate(network.cells)
     )
-    bias = network.bias if getattr(head, "bias", None) is None else _array(head.bias)
+    bias = network.bias if head is None or head.bias is None else _array(head.bias)
     return jax.tree.map(
         as_weights, network.replace(embedding=table, cells=cells, weight=weight, bias=bias)
     )

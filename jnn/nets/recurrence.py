@@ -75,28 +75,34 @@ def _backward(reverse: bool, saved: Any, cotangents: Any) -> tuple[Cell, Steps, 
     (cell, x, mask, before, products), (d_outputs, d_last) = saved, cotangents
     replay = _Replay(cell)
     flat = functools.partial(jax.tree.map, lambda a: a.reshape(-1, *a.shape[2:]))
-    operands = replay(replay.others, *flat((x, before, products)))[1]
+    operands = replay.operands(*flat((x, before, products)))
 
-    def step(carry: tuple[PyTree, Any, list[Array]], now: Any) -> tuple[Any, Array]:
-        (d_state, d_others, kept), (time, real, d_output, x, state) = carry, now
+    def at(time: Array | int, arrays: list[Array]) -> list[Array]:
+        return [lax.dynamic_index_in_dim(a, time, keepdims=False) for a in arrays]
+
+    def step(carry: tuple[Any, ...], now: Any) -> tuple[Any, Array]:
+        (d_state, d_others, results, kept), (time, real, d_output, x, state) = carry, now
         _, pull_back = jax.vjp(
-            lambda *point: _where(real, replay(*point)[0], point[2]),
-            *(replay.others, x, state, [steps[time] for steps in kept]),
+            lambda *point: _where(real, replay.states(*point), point[2]),
+            *(replay.others, x, state, results),
         )
         (d_h, *rest), structure = jax.tree.flatten(d_state)
-        more, d_x, d_state, d_products = pull_back(structure.unflatten([d_h + d_output, *rest]))
-        # A product's gradient takes its place, which spares the largest array of all.
+        more, d_x, d_state, d_results = pull_back(structure.unflatten([d_h + d_output, *rest]))
+        # A product's gradient takes its place, which spares the largest array of all. The next
+        # is read only afterwards, or XLA would copy that whole array at every step.
         kept = jax.tree.map(
-            lambda a, d: lax.dynamic_update_index_in_dim(a, d, time, 0), kept, d_products
+            lambda a, d: lax.dynamic_update_index_in_dim(a, d, time, 0), kept, d_results
         )
-        return (d_state, jax.tree.map(jnp.add, d_others, more), kept), d_x
+        results = at(time + 1 if reverse else jnp.maximum(time, 1) - 1, kept)
+        return (d_state, jax.tree.map(jnp.add, d_others, more), results, kept), d_x
 
-    start = (d_last, jax.tree.map(jnp.zeros_like, replay.others), products)
+    first = at(0 if reverse else len(x) - 1, products)
+    start = (d_last, jax.tree.map(jnp.zeros_like, replay.others), first, products)
     steps = (jnp.arange(len(x), dtype=jnp.uint32), mask, d_outputs, x, before)
-    (d_state, d_others, d_products), d_x = lax.scan(step, start, steps, reverse=not reverse)
+    (d_state, d_others, _, d_products), d_x = lax.scan(step, start, steps, reverse=not reverse)
 
     sums = [jnp.zeros((len(d.weight) + 1, len(d.bias)), d.bias.dtype) for d in _denses(cell)]
-    for number, operand, d_product in zip(replay.called, operands, flat(d_products), strict=True):
+    for (number, operand), d_product in zip(operands, flat(d_products), strict=True):
         # The barrier keeps the transpose out of the product. The last row is the bias's.
         sums[number] += lax.optimization_barrier(operand.T) @ d_product
     d_denses = _each_dense(
@@ -111,29 +117,40 @@ tuned.defvjp(_forward, _backward)
 
 
 class _Replay:
-    """A cell's step for many rows, with the results of its products given."""
+    """A cell's step for many rows of inputs and states, with the results of its products given."""
 
     def __init__(self, cell: Cell) -> None:
         self._cell, self._products = cell, [_given_product(dense) for dense in _denses(cell)]
         # Peepholes and the like. Their gradients add up step by step.
         self.others = eqx.filter(cell, eqx.is_inexact_array, is_leaf=_is_dense)
-        self.called: list[int] = []  # Which Dense each product belongs to.
 
-    def __call__(self, others: Any, *rows: Any) -> tuple[PyTree, list[Array]]:
-        """From inputs, states and products: the next states, and each product's operand."""
+    def states(self, others: Any, *rows: Any) -> PyTree:
+        """The next states, differentiable in all but the weights of the products."""
         cell = eqx.combine(others, self._cell, is_leaf=_is_dense)
 
-        def one_row(x: Array, state: PyTree, results: list[Array]) -> tuple[PyTree, list[Array]]:
-            operands, self.called = [], []
-
-            def product(number: int, _: Dense, *vectors: Array) -> Array:
-                self.called.append(number)
-                operands.append(jnp.concatenate([*vectors, jnp.ones(1, x.dtype)]))
-                return self._products[number](results[len(operands) - 1], vectors)
-
-            return _rewired(cell, product)(x, state)[0], operands
+        def one_row(x: Array, state: PyTree, results: list[Array]) -> PyTree:
+            given = iter(results)
+            rewired = _rewired(cell, lambda k, _, *vectors: self._products[k](next(given), vectors))
+            return rewired(x, state)[0]
 
         return jax.vmap(one_row)(*rows)
+
+    def operands(self, *rows: Any) -> list[tuple[int, Float[Array, "rows inputs"]]]:
+        """For each product, the number of its `Dense` and its vectors, with a 1 for the bias."""
+        numbers = []
+
+        def one_row(x: Array, state: PyTree, results: list[Array]) -> list[Array]:
+            operands = []
+
+            def product(number: int, _: Dense, *vectors: Array) -> Array:
+                numbers.append(number)
+                operands.append(jnp.concatenate([*vectors, jnp.ones(1, x.dtype)]))
+                return results[len(operands) - 1]
+
+            _rewired(self._cell, product)(x, state)
+            return operands
+
+        return list(zip(numbers, jax.vmap(one_row)(*rows), strict=True))
 
 
 def _given_product(dense: Dense) -> Callable[[Array, tuple[Array, ...]], Array]:

@@ -290,8 +290,9 @@ def _as_batch(x: Any, mask: Any) -> tuple[Sequences, Real]:
 def _build(cell: Any, options: dict[str, Any], inputs: int, hidden: int, key: Any) -> Cell:
     if isinstance(cell, Cell) or not callable(cell):
         check_choice("cell, if not a subclass of jnn.Cell,", cell, CELLS)
+        cell = CELLS[str(cell)]
     try:
-        built = CELLS.get(cell, cell)(inputs, hidden, key=key, **options)
+        built = cell(inputs, hidden, key=key, **options)
     except TypeError as error:
         if not any(repr(name) in str(error) for name in options):
             raise

@@ -103,7 +103,7 @@ def triangle(
             block[:, 0, :targets],
         ]
         rows = np.hstack(rows) * root[first : first + BLOCK, None]
-        result = np.linalg.qr(np.vstack([result, rows]), mode="r")
+        result = np.asarray(np.linalg.qr(np.vstack([result, rows]), mode="r"))
     return result
 
 
@@ -121,7 +121,7 @@ def _averaged(
     """The mean of the fits of every order, under Akaike's weights."""
     series, columns, lags = len(differenced), table.shape[1], window - 1
     factor = triangle(changes(table, differenced), lags, series, weight[1:])
-    rows = max(np.count_nonzero(weight[window:]), 1)
+    rows = max(int(np.count_nonzero(weight[window:])), 1)
     scores, squares = akaike(factor, columns, series, rows)
     odds = np.exp((scores.min(axis=0) - scores) / 2)
     # The chance that each lag is needed. Scaling Qᵀy by it averages the nested fits.

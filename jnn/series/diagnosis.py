@@ -37,6 +37,6 @@ def wanders(values: Values, window: int) -> bool:
 def _dickey_fuller(column: Float[np.ndarray, "time 1"], order: int) -> float:
     """The t statistic for autoregressive coefficients that sum to 1."""
     factor = triangle(column, order, 1)
-    summing = solve_triangular(factor[:-1, :-1], np.sign(np.arange(order + 1.0)), trans="T")
+    summing = solve_triangular(factor[:-1, :-1], np.sign(np.arange(order + 1.0)), trans=1)
     deviation = abs(factor[-1, -1]) / np.sqrt(max(len(column) - 2 * order - 1, 1))
     return float((summing @ factor[:-1, -1] - 1) / (deviation * np.linalg.norm(summing)))

@@ -15,6 +15,7 @@ from jnn.core.settings import check_count
 from jnn.data.examples import Examples, Output, as_split, choose_task
 from jnn.data.splits import Role, Split
 from jnn.data.targets import Labels, Task
+from jnn.data.tokens import Tokens
 from jnn.workflow.fit import Fit
 from jnn.workflow.growing import grow
 
@@ -85,6 +86,7 @@ def evaluate(
     `x` and `y` are the rows that `fit` was made from, and `test` may add others as (x, y). The
     linear model is fitted to the same training rows. A committee's validation figures are out of
     fold. If `x` is not what `fit` was made from, the result is one row, "new", with no baseline.
+    Tokens have none either.
     """
     examples = _read_for(fit, x, y, sample_weight, mask)
     if examples.fingerprint != fit.fingerprint or examples.layout.rows != fit.roles.shape[1]:
@@ -99,8 +101,8 @@ def evaluate(
         return Answers.of(fit, x, examples, mask)
 
     training, testing = ((fit.roles == role).any(axis=0) for role in (Role.TRAINING, Role.TEST))
-    baseline = linear(training)
-    both = [answers(fit), answers(baseline)]
+    fits = [fit] if isinstance(fit.encoding.inputs, Tokens) else [fit, linear(training)]
+    both = list(map(answers, fits))
     parts = {"training": [part.among(training) for part in both]}
     if (held_out := fit.roles == Role.VALIDATION).any():
         if len(fit.roles) > 1:
@@ -113,9 +115,7 @@ def evaluate(
     if testing.any():
         parts["test"] = [part.among(testing) for part in both]
     if test is not None:
-        parts["new"] = [
-            Answers.of(each, test[0], _read_for(fit, *test)) for each in (fit, baseline)
-        ]
+        parts["new"] = [Answers.of(each, test[0], _read_for(fit, *test)) for each in fits]
     return pd.DataFrame(
         [row for name, pair in parts.items() for row in _rows({"split": name}, *pair)]
     )
