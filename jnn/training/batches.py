@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import lax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from jnn.optim.solver import Point, Scalar, Step
@@ -33,15 +34,15 @@ def epoch_in_batches(
     plan: Plan, surface: LossSurface, weights: PyTree, state: Any, key: PRNGKeyArray
 ) -> Epoch:
     """Pass once over the rows."""
-    order_key, dropout_key = jax.random.split(key)
     if getattr(surface.rest, "stochastic", False):
-        surface = dataclasses.replace(surface, key=dropout_key)
+        surface = dataclasses.replace(surface, key=jax.random.fold_in(key, 2**31 - 1))
 
     def update(batch: LossSurface, carry: tuple[Any, ...]) -> tuple[Any, tuple[Figures, PyTree]]:
         (loss, seen), gradient = jax.value_and_grad(batch.follow, has_aux=True)(carry[0])
 
         def step(weights: PyTree, state: Any, squares: Scalar, count: Scalar, first: Array) -> Any:
-            square, taken = optax.tree.vdot(gradient, gradient), gradient
+            flat, taken = ravel_pytree(gradient)[0], gradient  # One sum compiles faster than many.
+            square = flat @ flat
             if plan.clip is not None:
                 taken = optax.tree.scale(jnp.minimum(plan.clip * lax.rsqrt(square), 1), gradient)
             weights, state, _ = plan.solver.step(batch, Point(weights, loss, taken), state)
@@ -55,7 +56,7 @@ def epoch_in_batches(
         return lax.cond(batch.weight.any(), step, lambda *same: same, *carry), seen
 
     # Padding goes last, where no batch reaches it, or pads the last batch with rows of weight 0.
-    order = _order(_used(surface), order_key if plan.shuffle else None)
+    order = _order(_used(surface), key if plan.shuffle else None)
     errors, zero = _blank(surface)
     (weights, state, squares, count, first), figures = _over_batches(
         plan, surface, weights, order, update, (weights, state, zero, zero, errors)
@@ -147,10 +148,9 @@ def _order(used: Bool[Array, " rows"], key: PRNGKeyArray | None) -> Int[Array, "
     """
     place_bits = max(len(used) - 1, 1).bit_length()
     order = places = jnp.arange(len(used), dtype=jnp.uint32)
-    for number in range(1 if key is None else -(-place_bits // (31 - place_bits))):
-        ranks = jnp.uint32(0)
-        if key is not None:
-            ranks = jax.random.bits(jax.random.fold_in(key, number), used.shape, jnp.uint32)
+    shape = (-(-place_bits // (31 - place_bits)), len(used))
+    # One draw for all the passes, as each use of a key adds to the time to compile.
+    for ranks in [jnp.uint32(0)] if key is None else jax.random.bits(key, shape, jnp.uint32):
         ranks = jnp.where(used[order], ranks >> place_bits + 1 << place_bits, jnp.uint32(2**31))
         order = order[lax.sort(ranks | places, is_stable=False) & 2**place_bits - 1]
     return order.astype(jnp.int32)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from jnn.core.data import Data, cleaned, real_steps
@@ -189,7 +190,7 @@ def _judge(
     run: Run, loss: Scalar, watched: Scalar | None, norm: Scalar, solved: Array, stopping: Stopping
 ) -> Run:
     error = loss if watched is None else watched
-    total = optax.tree.sum(run.weights)
+    total = ravel_pytree(run.weights)[0].sum()
     sound = jnp.isfinite(error + total) & (loss <= BLOW_UP * jnp.maximum(run.least_loss, 1))
     if run.seen is not None:  # An error that is not known yet is no sign of divergence.
         sound |= jnp.isinf(run.seen.miss) & jnp.isnan(loss) & jnp.isfinite(total)
@@ -207,7 +208,7 @@ def _judge(
     return run._replace(
         status=status,
         least_loss=jnp.fmin(loss, run.least_loss),
-        best_weights=optax.tree.where(best, run.weights, run.best_weights),
+        best_weights=lax.cond(best, lambda: run.weights, lambda: run.best_weights),
         best_error=jnp.where(best, error, run.best_error),
         best_epoch=best_epoch,
         watches=jnp.bool(watched is not None),
