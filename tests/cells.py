@@ -46,9 +46,13 @@ def numpy_step(kind, cell, x, h, c):
     if kind == "simple":
         return np.tanh(affine(cell.net, h, x)), c
     if kind in ("gru", "cho"):
-        r, z = sigmoid(affine(cell.gates, h, x)).reshape(2, -1)
-        past = r * affine(cell.from_state, h) if kind == "gru" else affine(cell.from_state, r * h)
-        return z * h + (1 - z) * np.tanh(affine(cell.from_input, x) + past), c
+        own, past = (
+            affine(cell.from_input, x).reshape(3, -1),
+            affine(cell.from_state, h).reshape(-1, len(h)),
+        )
+        r, z = sigmoid(own[:2] + past[:2])
+        past = r * past[2] if kind == "gru" else affine(cell.from_reset_state, r * h)
+        return z * h + (1 - z) * np.tanh(own[2] + past), c
     net = affine(cell.net, h, x).reshape(-1, len(h))
     i, f, g, o = (-net[0], *net) if kind == "coupled" else net
     p_i, p_f, p_o = cell.peepholes if kind == "peephole" else (0, 0, 0)

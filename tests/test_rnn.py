@@ -81,8 +81,8 @@ def test_outputs_and_gradients_are_pytorchs(name, bias):
         for label, weight in part.named_parameters():
             weight.data = weight.grad
             # Two biases that PyTorch adds up have the same gradient, and are one here.
-            if label.startswith("bias_hh"):
-                weight.data[: 8 if name == "GRU" else None] = 0
+            if label.startswith("bias_hh") and name != "GRU":
+                weight.data[:] = 0
     expected = jnn.from_torch(module, head, embedding)
     if not bias:
         gradient = eqx.tree_at(

@@ -1,5 +1,6 @@
 """Recurrent cells. Each is written for one step of one sequence, as its paper writes it."""
 
+import functools
 from abc import abstractmethod
 from typing import Any, NamedTuple
 
@@ -145,26 +146,27 @@ class GRU(Cell):
     paper.
     """
 
-    gates: Dense
     from_input: Dense
     from_state: Dense
-    reset: str = eqx.field(static=True)
+    from_reset_state: Dense | None  # The candidate's recurrent weights, if the reset comes first.
 
     def __init__(
         self, inputs: int, hidden: int, *, key: Any, memory: float = MEMORY, reset: str = "after"
     ) -> None:
         check_choice("reset", reset, ("after", "before"))
-        draw, sizes, self.reset = Draws(key), (hidden, inputs), reset
-        bias = (0, _chrono(draw, hidden, memory))
-        self.gates = Dense(sizes, hidden, key=draw.key(), blocks=2, recurrent=True, bias=bias)
-        self.from_input = Dense((inputs,), hidden, key=draw.key())
-        self.from_state = Dense((hidden,), hidden, key=draw.key(), recurrent=True)
+        draw, after = Draws(key), reset == "after"
+        bias = (0, _chrono(draw, hidden, memory), 0)
+        self.from_input = Dense((inputs,), hidden, key=draw.key(), blocks=3, bias=bias)
+        recurrent = functools.partial(Dense, (hidden,), hidden, recurrent=True)
+        self.from_state = recurrent(key=draw.key(), blocks=3 if after else 2)
+        self.from_reset_state = None if after else recurrent(key=draw.key())
 
     def __call__(self, x: Vector, h: Vector) -> tuple[Vector, Gates]:
         """One step."""
-        r, z = map(sigmoid, jnp.split(self.gates(h, x), 2))
-        past = r * self.from_state(h) if self.reset == "after" else self.from_state(r * h)
-        n = tanh(self.from_input(x) + past)
+        x_r, x_z, x_n = jnp.split(self.from_input(x), 3)
+        h_r, h_z, h_n = jnp.split(self.from_state(h), [len(h), 2 * len(h)])
+        r, z = sigmoid(x_r + h_r), sigmoid(x_z + h_z)
+        n = tanh(x_n + (self.from_reset_state(r * h) if self.from_reset_state else r * h_n))
         h = z * h + (1 - z) * n
         return h, {"reset": r, "update": z, "candidate": n}
 

@@ -61,10 +61,8 @@ def _filled(cell: Cell, module: Any, layer: str) -> Cell:
         _array(getattr(module, f"bias_{side}_{layer}")) if module.bias else np.zeros(w_h.shape[1])
         for side in ("hh", "ih")
     )
-    leaves = [np.vstack([w_h, w_x]), b_h + b_x]
-    if module.mode == "GRU":  # The candidate's two products stay apart: only one is reset.
-        n = 2 * module.hidden_size
-        leaves = [leaves[0][:, :n], leaves[1][:n], w_x[:, n:], b_x[n:], w_h[:, n:], b_h[n:]]
+    # A GRU's two products stay apart, since the reset gate acts on only one.
+    leaves = [w_x, b_x, w_h, b_h] if module.mode == "GRU" else [np.vstack([w_h, w_x]), b_h + b_x]
     return jax.tree.structure(cell).unflatten(leaves)
 
 
