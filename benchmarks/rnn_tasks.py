@@ -37,19 +37,22 @@ def adding_problem(directory: Path | None) -> Iterator[Row]:
 
 
 def embedded_reber(directory: Path | None) -> Iterator[Row]:
-    """16 units on 256 strings. A seed is perfect if every output on 256 new strings is right."""
-    (x, y), (x_test, y_test) = reber(256, 0, True), reber(256, 1, True)
+    """16 units and 2,400 steps. A seed is perfect if every output on 256 new strings is right."""
+    x_test, y_test = reber(256, 1, True)
 
-    def perfect(cell: str, seed: int) -> bool:
-        network = jnn.RNN(cell, 7, 16, 7, key=seed)
-        fit = jnn.train(network, x, y, key=seed, task="classification", validation=None, **stop)
+    def perfect(cell: str, strings: int, seed: int) -> bool:
+        network, data = jnn.RNN(cell, 7, 16, 7, key=seed), reber(strings, 0, True)
+        stop = {"epochs": 2400 * 32 // strings, "goal": 0.0, "validation": None}
+        fit = jnn.train(network, *data, key=seed, task="classification", **stop)
         return all(map(np.array_equal, fit.predict(x_test), y_test))
 
-    stop = {"epochs": 300, "goal": 0.0}
-    for cell in ("lstm", "gru", "simple"):
-        runs = timed(partial(perfect, cell), range(10))
-        yield Row("Embedded Reber", cell, f"{sum(runs.results)}/10", runs.warm, runs.compile)
-    yield Row("Embedded Reber", "Hochreiter and Schmidhuber 1997", "LSTM 97 to 100%, Elman 0%")
+    for strings in (1024, 256):
+        task = f"Embedded Reber, {strings} strings"
+        for cell in ("lstm", "simple"):
+            first = timed(partial(perfect, cell, strings), [0])
+            count = first.results[0] + sum(perfect(cell, strings, seed) for seed in range(1, 10))
+            yield Row(task, cell, f"{count}/10", first.warm, first.compile)
+    yield Row(task, "Hochreiter and Schmidhuber 1997", "LSTM 97 to 100%, Elman 0%")
 
 
 def piano_rolls(directory: Path | None) -> dict[str, list[np.ndarray]]:

@@ -103,7 +103,7 @@ def triangle(
             block[:, 0, :targets],
         ]
         rows = np.hstack(rows) * root[first : first + BLOCK, None]
-        result = np.asarray(np.linalg.qr(np.vstack([result, rows]), mode="r"))
+        result = _qr(np.vstack([result, rows]))
     return result
 
 
@@ -118,27 +118,39 @@ def akaike(factor: Table, columns: int, targets: int, rows: float) -> tuple[Tabl
 def _averaged(
     table: Table, differenced: Bool[np.ndarray, " series"], window: int, weight: np.ndarray
 ) -> Autoregression:
-    """The mean of the fits of every order, under Akaike's weights."""
+    """One weighted fit, on up to `window` rows."""
     series, columns, lags = len(differenced), table.shape[1], window - 1
     factor = triangle(changes(table, differenced), lags, series, weight[1:])
     rows = max(int(np.count_nonzero(weight[window:])), 1)
-    scores, squares = akaike(factor, columns, series, rows)
-    odds = np.exp((scores.min(axis=0) - scores) / 2)
-    # The chance that each lag is needed. Scaling Qᵀy by it averages the nested fits.
-    needed = np.cumsum(odds[::-1], axis=0)[::-1] / odds.sum(axis=0)
-    lags = np.count_nonzero(needed[1:].max(axis=1) > 0.01)
-    size = 1 + lags * columns
-    shares = np.repeat(needed, columns, axis=0)[columns - 1 :][:size]
-    solution = solve_triangular(factor[:size, :size], shares * factor[:size, -series:])
+    solution, variance = _weighed(factor, columns, series, rows)
 
     # A drift adds up over the horizon, so it counts only as far as it exceeds 3 standard errors.
-    noise = 9 * squares[lags] / rows / factor[0, 0] ** 2
-    kept = 1 - noise / np.maximum(solution[0] ** 2, noise)
-    intercept = solution[0] * np.where(differenced, kept, 1)
+    # The rest is a fit without one, whose lags then follow whatever trend there has been lately.
+    noise = 9 * variance / factor[0, 0] ** 2
+    doubt = differenced * noise / np.maximum(solution[0] ** 2, noise)
+    pinned = np.vstack([1e6 * factor[0, 0] * np.eye(1, len(factor)), factor])
+    solution += doubt * (_weighed(_qr(pinned), columns, series, rows)[0] - solution)
+    lags = -(-int(np.flatnonzero(np.append(True, solution[1:].any(axis=1)))[-1]) // columns)
 
     # From changes back to levels.
     weights = np.zeros((lags + 1, columns, series))
-    weights[1:] = solution[1:].reshape(lags, columns, series)[::-1]
+    weights[1:] = solution[1 : 1 + lags * columns].reshape(lags, columns, series)[::-1]
     weights[:-1, :series] -= differenced[:, None] * weights[1:, :series]
     weights[-1, :series] += np.diag(differenced)
-    return Autoregression(weights, intercept)
+    return Autoregression(weights, solution[0])
+
+
+def _weighed(factor: Table, columns: int, series: int, rows: int) -> tuple[Table, np.ndarray]:
+    """The mean coefficients of all orders under Akaike's weights, and the errors' variance."""
+    scores, squares = akaike(factor, columns, series, rows)
+    odds = np.exp((scores.min(axis=0) - scores) / 2)
+    odds /= odds.sum(axis=0)
+    # The chance that each lag is needed. Scaling Qᵀy by it averages the nested fits.
+    needed = np.cumsum(odds[::-1], axis=0)[::-1]
+    shares = np.repeat(np.where(needed > 0.01, needed, 0), columns, axis=0)[columns - 1 :]
+    solution = solve_triangular(factor[:-series, :-series], shares * factor[:-series, -series:])
+    return solution, (odds * squares).sum(axis=0) / rows
+
+
+def _qr(rows: Table) -> Table:
+    return np.asarray(np.linalg.qr(rows, mode="r"))

@@ -10,6 +10,7 @@ from jnn.series.autoregression import akaike, triangle
 Values = Float[np.ndarray, " time"]
 
 UNIT_ROOT = -3.43  # Dickey and Fuller's 1% point, for a regression with a constant.
+ACCELERATING = 1.0  # Beyond the other 1% point: the changes grow with the level.
 
 
 def longest_season(values: Values) -> int:
@@ -23,7 +24,7 @@ def longest_season(values: Values) -> int:
 
 
 def wanders(values: Values, window: int) -> bool:
-    """Whether the series has a trend or no level to return to, and is best forecast in changes.
+    """Whether the series moves regardless of its level, and so is best forecast in changes.
 
     The augmented Dickey-Fuller test has little power at the high order that a cycle needs. So
     where it is undecided, the plain test decides.
@@ -31,7 +32,9 @@ def wanders(values: Values, window: int) -> bool:
     column = values[:, None]
     scores, _ = akaike(triangle(column, window, 1), 1, 1, len(values) - window)
     augmented = _dickey_fuller(column, max(int(scores.argmin()), 1))
-    return augmented > -2 or min(augmented, _dickey_fuller(column, 1)) > UNIT_ROOT
+    if augmented > -2:
+        return augmented < ACCELERATING
+    return min(augmented, _dickey_fuller(column, 1)) > UNIT_ROOT
 
 
 def _dickey_fuller(column: Float[np.ndarray, "time 1"], order: int) -> float:
