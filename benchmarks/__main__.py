@@ -14,17 +14,34 @@ from benchmarks import (
     boosting,
     cascade,
     classic,
+    forecasts,
     genetic,
     mlp_accuracy,
     mlp_speed,
     pruned,
     recurrent,
+    rnn_speed,
+    rnn_tasks,
+    text,
 )
 from benchmarks.measure import MissingError, Row, markdown
 
 BENCHMARKS = {
     run.__name__: run
-    for module in (cascade, pruned, recurrent, genetic, mlp_speed, mlp_accuracy, classic, boosting)
+    for module in (
+        cascade,
+        pruned,
+        recurrent,
+        genetic,
+        mlp_speed,
+        mlp_accuracy,
+        classic,
+        rnn_speed,
+        rnn_tasks,
+        forecasts,
+        text,
+        boosting,
+    )
     for run in module.BENCHMARKS
 }
 

@@ -27,10 +27,15 @@ if TYPE_CHECKING:
     from jnn.workflow.files import load as load
     from jnn.workflow.files import save as save
     from jnn.workflow.fit import Fit as Fit
+    from jnn.workflow.forecaster import Forecaster as Forecaster
+    from jnn.workflow.forecasting import forecast as forecast
     from jnn.workflow.growing import grow as grow
     from jnn.workflow.judging import cross_validate as cross_validate
     from jnn.workflow.judging import evaluate as evaluate
     from jnn.workflow.judging import learning_curve as learning_curve
+    from jnn.workflow.lags import gradient_by_lag as gradient_by_lag
+    from jnn.workflow.language_model import LanguageModel as LanguageModel
+    from jnn.workflow.learning_text import learn_text as learn_text
     from jnn.workflow.sensitivity import sensitivity as sensitivity
     from jnn.workflow.sweeping import Sweep as Sweep
     from jnn.workflow.sweeping import sweep as sweep
@@ -44,7 +49,9 @@ _HOMES = {
     "Data": "core.data",
     "Dense": "nets.dense",
     "Fit": "workflow.fit",
+    "Forecaster": "workflow.forecaster",
     "Goal": "core.stopping",
+    "LanguageModel": "workflow.language_model",
     "MLP": "nets.mlp",
     "RNN": "nets.rnn",
     "Split": "data.splits",
@@ -52,8 +59,11 @@ _HOMES = {
     "Sweep": "workflow.sweeping",
     "cross_validate": "workflow.judging",
     "evaluate": "workflow.judging",
+    "forecast": "workflow.forecasting",
     "from_torch": "nets.pytorch",
+    "gradient_by_lag": "workflow.lags",
     "grow": "workflow.growing",
+    "learn_text": "workflow.learning_text",
     "learning_curve": "workflow.judging",
     "load": "workflow.files",
     "register": "core.registry",

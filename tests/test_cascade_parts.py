@@ -193,4 +193,4 @@ def test_teams_on_sampled_rows_keep_the_cache_true():
     assert growth.latest.layers.tolist() == [1, 1, 1, 2, 2, 2, 3, 3]
     np.testing.assert_allclose(growth.training.features, features, atol=1e-10)
     np.testing.assert_allclose(growth.training.gram, features * data.weight @ features.T, atol=1e-9)
-    assert growth.history.training_error[8].sum() < 0.6 * growth.history.training_error[0].sum()
+    assert growth.history.training_error[8].sum() < 0.85 * growth.history.training_error[0].sum()

@@ -120,7 +120,7 @@ def genetic(
     def search(size: int, climbers: int) -> Genetic | Polished:
         evolution = Genetic(size, generations, mutation)
         climb = Gradient(rprop(), min(climbers, size))
-        return Polished(search=evolution, polish=climb) if polish else evolution
+        return Polished(evolution, climb) if polish else evolution  # pyright: ignore
 
     direct = base.outputs if isinstance(base.outputs, Direct) else Direct()
     return base.replace(

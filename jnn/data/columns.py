@@ -74,12 +74,12 @@ class Columns(NamedTuple):
         """Learn from training rows. Their `targets` only decide which tails are drawn in."""
         measured = np.flatnonzero([kind.name != "category" for kind in kinds])
         gaps = np.isnan(table)
+        whole = np.count_nonzero(gaps, axis=0)[measured] == 0
         values, typical = _among(table, measured), np.zeros(len(measured))
-        for index in np.flatnonzero(gaps.any(axis=0)[measured]):
+        for index in np.flatnonzero(~whole):
             present = values[~gaps[:, measured[index]], index]
             typical[index] = np.median(present) if len(present) else 0
         values = _filled(values, typical)
-        whole = ~gaps.any(axis=0)[measured]
         typical[whole] = np.median(values[:: len(values) // 2000 + 1], axis=0)[whole]
         tails = Tails.learn(values, targets if scale == "auto" else None)
         cycles, marks = _cycles(kinds, table), _marks(kinds, table)
@@ -159,7 +159,7 @@ def _filled(values: Table, typical: Float[np.ndarray, " columns"]) -> Table:
 
 
 def _marks(kinds: tuple[Kind, ...], table: Table) -> Marks:
-    gaps = np.isnan(table).any(axis=0)
+    gaps = np.count_nonzero(np.isnan(table), axis=0) > 0
     found = [
         (column, code)
         for column, kind in enumerate(kinds)

@@ -91,6 +91,7 @@ def _read_column(
     values = list(pd.Index(values, dtype=values.dtype))
     counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
     kind = known or _kind_of(values, counts, declared)
+    numbers: list[Any]
     if kind.name == "category":
         places = {level: code for code, level in enumerate(kind.levels)}
         numbers = [

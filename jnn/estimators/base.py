@@ -66,7 +66,7 @@ class Estimator(BaseEstimator, ABC):
         plain = type(x) is np.ndarray and x.shape[1:] == (self.n_features_in_,)  # pyright: ignore
         if plain or hasattr(x, "columns"):
             return x
-        return validate_data(self, x, reset=False, **_ANY_CELLS)
+        return validate_data(self, x, reset=False, **_ANY_CELLS)  # pyright: ignore
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -31,7 +31,7 @@ def from_torch(module: Any, head: Any = None, embedding: Any = None) -> RNN:
     table = None if embedding is None else _array(embedding.weight)
     if len(weight) != width:
         raise ValueError(f"head takes {len(weight)} inputs, but the module gives {width}.")
-    if table is not None and (table.shape[1] != module.input_size or embedding.max_norm):
+    if embedding and (embedding.embedding_dim != module.input_size or embedding.max_norm):
         raise ValueError(f"embedding must give {module.input_size} numbers, without max_norm.")
     network = RNN(
         _MODES[mode],
@@ -49,7 +49,7 @@ def from_torch(module: Any, head: Any = None, embedding: Any = None) -> RNN:
         )
         for depth, layer in enumerate(network.cells)
     )
-    bias = network.bias if getattr(head, "bias", None) is None else _array(head.bias)
+    bias = network.bias if head is None or head.bias is None else _array(head.bias)
     return jax.tree.map(
         as_weights, network.replace(embedding=table, cells=cells, weight=weight, bias=bias)
     )
@@ -61,10 +61,8 @@ def _filled(cell: Cell, module: Any, layer: str) -> Cell:
         _array(getattr(module, f"bias_{side}_{layer}")) if module.bias else np.zeros(w_h.shape[1])
         for side in ("hh", "ih")
     )
-    leaves = [np.vstack([w_h, w_x]), b_h + b_x]
-    if module.mode == "GRU":  # The candidate's two products stay apart: only one is reset.
-        n = 2 * module.hidden_size
-        leaves = [leaves[0][:, :n], leaves[1][:n], w_x[:, n:], b_x[n:], w_h[:, n:], b_h[n:]]
+    # A GRU's two products stay apart, since the reset gate acts on only one.
+    leaves = [w_x, b_x, w_h, b_h] if module.mode == "GRU" else [np.vstack([w_h, w_x]), b_h + b_x]
     return jax.tree.structure(cell).unflatten(leaves)
 
 

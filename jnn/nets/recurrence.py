@@ -22,6 +22,8 @@ from jnn.nets.dense import Dense
 Steps = Float[Array, "time rows width"]
 Mask = Bool[Array, "time rows"]
 
+LARGE_MATRIX = 200_000  # Weights beyond those that a core's cache holds.
+
 
 def output_of(state: PyTree) -> Array:
     """A state's first array."""
@@ -48,11 +50,13 @@ def plain(reverse: bool, cell: Cell, x: Steps, mask: Mask, state: PyTree) -> tup
 
 
 def _forward(reverse: bool, cell: Cell, x: Steps, mask: Mask, state: PyTree) -> tuple[Any, Any]:
+    multipliers = [_multiplier(dense.weight) for dense in _denses(cell)]
+
     def recording(x: Array, state: PyTree) -> tuple[PyTree, list[Array]]:
         products = []
 
-        def product(_: int, dense: Dense, *vectors: Array) -> Array:
-            products.append(dense(*vectors))
+        def product(number: int, dense: Dense, *vectors: Array) -> Array:
+            products.append(multipliers[number](jnp.concatenate(vectors)) + dense.bias)
             return products[-1]
 
         return _rewired(cell, product)(x, state)[0], products
@@ -69,53 +73,36 @@ def _forward(reverse: bool, cell: Cell, x: Steps, mask: Mask, state: PyTree) -> 
 
 def _backward(reverse: bool, saved: Any, cotangents: Any) -> tuple[Cell, Steps, None, PyTree]:
     (cell, x, mask, before, products), (d_outputs, d_last) = saved, cotangents
-    denses = [leaf for leaf in jax.tree.leaves(cell, _is_dense) if _is_dense(leaf)]
-    # XLA's CPU products are slow on a transposed operand, so transpose once, outside the loop.
-    transposes = [jnp.split(d.weight.T, np.cumsum(d.sizes)[:-1], axis=1) for d in denses]
-    # Peepholes and the like. Their gradients add up step by step.
-    others = eqx.filter(
-        cell, lambda leaf: not _is_dense(leaf) and eqx.is_inexact_array(leaf), is_leaf=_is_dense
-    )
-    called: list[int] = []
+    replay = _Replay(cell)
+    flat = functools.partial(jax.tree.map, lambda a: a.reshape(-1, *a.shape[2:]))
+    operands = replay.operands(*flat((x, before, products)))
 
-    def replay(others: Any, x: Array, state: PyTree, products: list[Array]) -> tuple[Any, Any]:
-        operands = []
-        called.clear()
+    def at(time: Array | int, arrays: list[Array]) -> list[Array]:
+        return [lax.dynamic_index_in_dim(a, time, keepdims=False) for a in arrays]
 
-        def product(number: int, _: Dense, *vectors: Array) -> Array:
-            called.append(number)
-            operands.append(jnp.concatenate([*vectors, jnp.ones(1, x.dtype)]))
-            terms = map(functools.partial(jnp.einsum, "i,oi"), vectors, transposes[number])
-            return _known(products[len(called) - 1], sum(terms))
-
-        whole = eqx.combine(others, cell, is_leaf=_is_dense)
-        return _rewired(whole, product)(x, state)[0], operands
-
-    rows = jax.vmap(replay, (None, 0, 0, 0))
-
-    def step(carry: tuple[PyTree, Any], now: Any) -> tuple[Any, Any]:
-        (d_state, d_others), (real, d_output, *point) = carry, now
+    def step(carry: tuple[Any, ...], now: Any) -> tuple[Any, Array]:
+        (d_state, d_others, results, kept), (time, real, d_output, x, state) = carry, now
         _, pull_back = jax.vjp(
-            lambda others, x, state, products: _where(
-                real, rows(others, x, state, products)[0], state
-            ),
-            others,
-            *point,
+            lambda *point: _where(real, replay.states(*point), point[2]),
+            *(replay.others, x, state, results),
         )
-        leaves, structure = jax.tree.flatten(d_state)
-        more, d_x, d_state, d_products = pull_back(
-            structure.unflatten([leaves[0] + d_output, *leaves[1:]])
+        (d_h, *rest), structure = jax.tree.flatten(d_state)
+        more, d_x, d_state, d_results = pull_back(structure.unflatten([d_h + d_output, *rest]))
+        # A product's gradient takes its place, which spares the largest array of all. The next
+        # is read only afterwards, or XLA would copy that whole array at every step.
+        kept = jax.tree.map(
+            lambda a, d: lax.dynamic_update_index_in_dim(a, d, time, 0), kept, d_results
         )
-        return (d_state, jax.tree.map(jnp.add, d_others, more)), (d_x, d_products)
+        results = at(time + 1 if reverse else jnp.maximum(time, 1) - 1, kept)
+        return (d_state, jax.tree.map(jnp.add, d_others, more), results, kept), d_x
 
-    start = (d_last, jax.tree.map(jnp.zeros_like, others))
-    steps = (mask, d_outputs, x, before, products)
-    (d_state, d_others), (d_x, d_products) = lax.scan(step, start, steps, reverse=not reverse)
+    first = at(0 if reverse else len(x) - 1, products)
+    start = (d_last, jax.tree.map(jnp.zeros_like, replay.others), first, products)
+    steps = (jnp.arange(len(x), dtype=jnp.uint32), mask, d_outputs, x, before)
+    (d_state, d_others, _, d_products), d_x = lax.scan(step, start, steps, reverse=not reverse)
 
-    flat = jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:]), (x, before, products, d_products))
-    operands = rows(others, *flat[:3])[1]
-    sums = [jnp.zeros((len(d.weight) + 1, len(d.bias)), d.bias.dtype) for d in denses]
-    for number, operand, d_product in zip(called, operands, flat[3], strict=True):
+    sums = [jnp.zeros((len(d.weight) + 1, len(d.bias)), d.bias.dtype) for d in _denses(cell)]
+    for (number, operand), d_product in zip(operands, flat(d_products), strict=True):
         # The barrier keeps the transpose out of the product. The last row is the bias's.
         sums[number] += lax.optimization_barrier(operand.T) @ d_product
     d_denses = _each_dense(
@@ -129,13 +116,71 @@ tuned = jax.custom_vjp(plain, nondiff_argnums=(0,))
 tuned.defvjp(_forward, _backward)
 
 
-@jax.custom_jvp
-def _known(value: Array, recomputed: Array) -> Array:
-    """`value`, with the derivative of `recomputed` added to its own; that is never computed."""
-    return value
+class _Replay:
+    """A cell's step for many rows of inputs and states, with the results of its products given."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._cell, self._products = cell, [_given_product(dense) for dense in _denses(cell)]
+        # Peepholes and the like. Their gradients add up step by step.
+        self.others = eqx.filter(cell, eqx.is_inexact_array, is_leaf=_is_dense)
+
+    def states(self, others: Any, *rows: Any) -> PyTree:
+        """The next states, differentiable in all but the weights of the products."""
+        cell = eqx.combine(others, self._cell, is_leaf=_is_dense)
+
+        def one_row(x: Array, state: PyTree, results: list[Array]) -> PyTree:
+            given = iter(results)
+            rewired = _rewired(cell, lambda k, _, *vectors: self._products[k](next(given), vectors))
+            return rewired(x, state)[0]
+
+        return jax.vmap(one_row)(*rows)
+
+    def operands(self, *rows: Any) -> list[tuple[int, Float[Array, "rows inputs"]]]:
+        """For each product, the number of its `Dense` and its vectors, with a 1 for the bias."""
+        numbers = []
+
+        def one_row(x: Array, state: PyTree, results: list[Array]) -> list[Array]:
+            operands = []
+
+            def product(number: int, _: Dense, *vectors: Array) -> Array:
+                numbers.append(number)
+                operands.append(jnp.concatenate([*vectors, jnp.ones(1, x.dtype)]))
+                return results[len(operands) - 1]
+
+            _rewired(self._cell, product)(x, state)
+            return operands
+
+        return list(zip(numbers, jax.vmap(one_row)(*rows), strict=True))
 
 
-_known.defjvp(lambda primals, tangents: (primals[0], tangents[0] + tangents[1]))
+def _given_product(dense: Dense) -> Callable[[Array, tuple[Array, ...]], Array]:
+    """A function that returns `dense`'s result as given, and has its gradient in the vectors."""
+    parts = jnp.split(dense.weight, np.cumsum(dense.sizes)[:-1])
+    back = [_multiplier(part.T) for part in parts]
+
+    def given(result: Array, vectors: tuple[Array, ...]) -> Array:
+        return result
+
+    product = jax.custom_vjp(given)
+    product.defvjp(
+        lambda result, _: (result, None), lambda _, d: (d, tuple(times(d) for times in back))
+    )
+    return product
+
+
+def _multiplier(matrix: Float[Array, "m n"]) -> Callable[[Array], Array]:
+    """`vector @ matrix`, to be batched inside a loop.
+
+    XLA's CPU products repack their right operand every time, so a large matrix goes on the left.
+    """
+    if matrix.size < LARGE_MATRIX:
+        return lambda vector: vector @ matrix
+    flipped = lax.optimization_barrier(matrix.T)
+    return lambda vector: lax.optimization_barrier(flipped @ vector)
+
+
+def _denses(cell: Cell) -> list[Dense]:
+    return [leaf for leaf in jax.tree.leaves(cell, _is_dense) if _is_dense(leaf)]
 
 
 def _is_dense(node: Any) -> bool:

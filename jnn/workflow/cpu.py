@@ -18,15 +18,9 @@ from jnn.training import Plan, Run
 from jnn.workflow.running import core_count
 
 # Below this many multiplications an update, waiting for the other core costs what it saves.
-LEAST_WORK = 1e6
-# Above this, a cell's weights no longer stay in a core's cache, and XLA's threads do better.
-MOST_WEIGHTS = 500_000
-
-# XLA ends the process if one device waits 40 s for another, as it may after Ctrl-Z.
-_PATIENT = {
-    f"xla_cpu_collective_{limit}_seconds": 10**8
-    for limit in ("call_terminate_timeout", "call_warn_stuck", "timeout")
-}
+LEAST_WORK = 2e6
+# Both cores read all the weights at every step, so a larger cell needs this many rows to gain.
+MOST_WEIGHTS, ROWS_FOR_MORE = 500_000, 32
 
 
 class Kernel(NamedTuple):
@@ -49,7 +43,8 @@ def recurrent_kernel(
     rows, time = np.shape(data.x)[:2]
     rows, time = min(rows, plan.batch_size or rows), min(time, plan.truncate or time)
     largest = max(_size(cell) for layer in run.weights.cells for cell in layer)
-    gains = rows * time * _size(run.weights) >= LEAST_WORK and largest <= MOST_WEIGHTS
+    gains = rows * time * _size(run.weights) >= LEAST_WORK
+    gains = gains and (largest <= MOST_WEIGHTS or rows >= ROWS_FOR_MORE)
     return _compiled(function, gains and rows % 2 == 0 and core_count() > 1)
 
 
@@ -58,18 +53,16 @@ def _compiled(function: Callable[..., Any], shared: bool) -> Kernel:
     # Together these halve the time to compile, and the code runs as fast.
     options: dict[str, Any] = {}
     if not jax.config.values.get("jax_disable_most_optimizations"):
-        options |= _if_known({"xla_backend_optimization_level": 2})
+        options["xla_backend_optimization_level"] = 2
     if jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
-    mesh = _two_devices() if shared and _if_known(_PATIENT) else None
+    mesh = _two_devices() if shared else None
     if mesh is None:
         return Kernel(jax.jit(function, compiler_options=options))
     whole = PartitionSpec()
     function = functools.partial(function, axis="cores")
     function = jax.shard_map(function, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False)
-    return Kernel(
-        jax.jit(function, compiler_options=options | _PATIENT), NamedSharding(mesh, whole)
-    )
+    return Kernel(jax.jit(function, compiler_options=options), NamedSharding(mesh, whole))
 
 
 def _two_devices() -> Mesh | None:
@@ -79,15 +72,6 @@ def _two_devices() -> Mesh | None:
         return Mesh(make_cpu_client(num_devices=2).devices(), ("cores",))
     except (ImportError, TypeError):
         return None
-
-
-def _if_known(options: dict[str, Any]) -> dict[str, Any]:
-    """`options`, or none if this version of XLA refuses them."""
-    try:
-        jax.jit(lambda: None, compiler_options=options).lower().compile()
-    except jax.errors.JaxRuntimeError:
-        return {}
-    return options
 
 
 def _size(arrays: PyTree) -> int:

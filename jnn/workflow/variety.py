@@ -21,7 +21,7 @@ SAMPLE = 4096  # Rows that are enough to place knots by.
 def is_varied(recipe: Recipe, job: Job) -> bool:
     """Whether the recipe's `variety` applies to this job."""
     suits = recipe.variety is not None and recipe.suits_teams
-    table = job.encoding.output is None and np.count_nonzero(job.roles[0]) >= FEWEST_ROWS
+    table = job.encoding.output is None and int(np.count_nonzero(job.roles[0])) >= FEWEST_ROWS
     return suits and table and job.validates and len(job.roles) > 1
 
 
