@@ -49,7 +49,8 @@ def grow(
     Ctrl-C returns the network so far.
 
     Args:
-        x: (rows, inputs), or (sequences, time, inputs): an array, a list or a frame.
+        x: (rows, inputs), or (sequences, time, inputs): an array, a list or a frame. A table may
+            hold categories, times and missing values.
         y: A value, a row of values or a label, for each row or step.
         key: A JAX key, or a whole number as the seed.
         recipe: How to grow. The default is `jnn.cascade.default()`, or on sequences
@@ -69,7 +70,7 @@ def grow(
         groups: A group for each row. A group is held out whole or not at all.
         mask: (sequences, time): which steps are real.
         output: "sequence" if y has one target for each sequence, rather than for each step.
-        scale: "standard" (the default), "range" or None.
+        scale: "standard", "range" or None. The default is "standard" with heavy tails drawn in.
         log_target: Fit the logarithm of y. Errors and `goal` are then in its units.
         start: A `Fit` to grow further, on the same or new rows. Its hidden units stay frozen, and
             its scaling, recipe and split carry over.
