@@ -18,6 +18,8 @@ from jnn.core.stopping import improves
 Nets = Float[Array, "units rows"]
 Weights = Float[Array, "units width"]
 
+LUCKY_ROWS = 4  # A useless unit can save the error of about this many held-out rows.
+
 
 class Criterion(NamedTuple):
     """A recipe's criterion, as a function of the outputs' net input on `objective`'s rows."""
@@ -56,11 +58,13 @@ def prune(growth: Growth, recipe: Recipe, newest_unit: Bool[Array, ""]) -> Growt
 def criterion_improved(growth: Growth, recipe: Recipe) -> Bool[Array, ""]:
     """Whether the newest unit has bettered the best size so far."""
     history, size = growth.history, growth.latest.n_units
+    criterion, best = Criterion.of(growth, recipe), history.criterion[growth.best_size]
+    if criterion.name != "held_out":
+        return improves(history.criterion[size], best)
     # Choosing weights by the held-out rows lowers their error even for a useless unit, so on those
-    # rows a unit must prove itself before it is pruned.
-    held_out = Criterion.of(growth, recipe).name == "held_out"
-    after = history.unpruned_criterion if held_out else history.criterion
-    return improves(after[size], history.criterion[growth.best_size])
+    # rows a unit must prove itself before it is pruned, and by more than luck would give it.
+    luck = jnp.minimum(LUCKY_ROWS / jnp.count_nonzero(criterion.objective.cache.weight), 0.1)
+    return improves(history.unpruned_criterion[size], best * (1 - luck))
 
 
 def _measure(growth: Growth, recipe: Recipe) -> Scalar:
