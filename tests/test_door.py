@@ -1,5 +1,6 @@
 """Input checks, scaling and splits."""
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +57,7 @@ def spoilt(array, index, value):
         ({"max_units": -1}, "max_units must be"),
         ({"max_units": 10**6}, "max_units can be at most 5,000"),
         ({"goal": -1}, "goal must be"),
+        ({"goal": jax.device_put(np.nan)}, "goal must be"),
         ({"key": "seven"}, "key must be"),
         ({"key": -1}, "key must be"),
         ({"scale": "log"}, "scale must be"),

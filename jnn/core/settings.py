@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import jax
+from jax.core import Tracer
 
 # A setting is a pytree leaf: a Python number, or an array under `jit` and `vmap`.
 Setting: TypeAlias = Any
@@ -15,8 +16,9 @@ def check_number(
     name: str, value: Setting, low: float = 0.0, high: float = math.inf, *, strict: bool = False
 ) -> None:
     """Require a finite number from `low` to `high`; `strict` leaves out both ends."""
-    if isinstance(value, jax.Array):  # Possibly traced, as in a vmap over settings.
+    if _varies(value):
         return
+    value = _plain(value)
     number = float(value) if isinstance(value, Real) else math.nan
     if math.isfinite(number) and (low < number < high if strict else low <= number <= high):
         return
@@ -28,8 +30,9 @@ def check_number(
 
 def check_count(name: str, value: Setting, low: int = 1, high: int = 2**31 - 1) -> None:
     """Require a whole number from `low` to `high`."""
-    if isinstance(value, jax.Array):
+    if _varies(value):
         return
+    value = _plain(value)
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
         raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}.")
     if int(value) > high:
@@ -40,3 +43,12 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Require one of `choices`."""
     if not isinstance(value, str | bool | None) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def _varies(value: Setting) -> bool:
+    """Whether it is traced, or an array of settings to `vmap` over."""
+    return isinstance(value, Tracer) or (isinstance(value, jax.Array) and value.ndim > 0)
+
+
+def _plain(value: Setting) -> Setting:
+    return value.item() if isinstance(value, jax.Array) else value

@@ -133,14 +133,14 @@ def sweep(
     trainer = Trainer.of(job, plan, make_stopping(job, plan, epochs, min_grad, patience))
     with serial_blas:
         outcomes, seconds = _train_all(trainer, entries, progress)
-    return _result(trainer, entries, outcomes, seconds, members or 10, start)
+    status = Status.INTERRUPTED if len(outcomes) < len(entries) else Status.FINISHED
+    records = _table(entries, outcomes, seconds)
+    return _result(trainer, outcomes, records, status, members or 10, start)
 
 
 def _shapes(hidden: Any) -> list[tuple[int, ...]]:
-    several = (
-        [hidden]
-        if not isinstance(hidden, Iterable)
-        else list(itertools.islice(hidden, MAX_RUNS + 1))
+    several = list(
+        itertools.islice(hidden if isinstance(hidden, Iterable) else [hidden], MAX_RUNS + 1)
     )
     if not several:
         raise ValueError("hidden is empty: there is no size to try.")
@@ -222,16 +222,9 @@ def _train_all(
     return [outcome for outcome, _ in results], [seconds for _, seconds in results]
 
 
-def _result(
-    trainer: Trainer,
-    entries: list[Entry],
-    outcomes: list[Outcome],
-    seconds: list[float],
-    members: int,
-    start: Sweep | None,
-) -> Sweep:
-    job, networks = trainer.job, [outcome.network for outcome in outcomes]
-    records: Records = {
+def _table(entries: list[Entry], outcomes: list[Outcome], seconds: list[float]) -> Records:
+    networks = [outcome.network for outcome in outcomes]
+    return {
         "hidden": np.array(["-".join(map(str, network.sizes[1:-1])) for network in networks]),
         "activation": np.array([name_of(network.activations[0]) for network in networks]),
         "restart": np.array([entry.restart for entry in entries[: len(outcomes)]]),
@@ -243,36 +236,45 @@ def _result(
         # Ranked in scaled units, so that no output outweighs another by its unit alone.
         "loss": np.array([outcome.run.best_error for outcome in outcomes], float),
     }
-    candidates = dict(enumerate(networks))
-    if start is not None:
-        count, ranks = (
-            len(start.records["hidden"]),
-            np.argsort(start.records["loss"], kind="stable"),
-        )
-        candidates = {count + run: network for run, network in candidates.items()}
-        candidates |= dict(zip(ranks.tolist(), start.members, strict=False))
-        records = {
-            name: np.concatenate([start.records[name], new]) for name, new in records.items()
-        }
-    chosen = [run for run in np.argsort(records["loss"], kind="stable") if run in candidates][
-        :members
-    ]
+
+
+def _result(
+    trainer: Trainer,
+    outcomes: list[Outcome],
+    records: Records,
+    status: Status,
+    members: int,
+    start: Sweep | None,
+) -> Sweep:
+    job, networks, earlier = trainer.job, {}, 0
+    if start is not None:  # Of its networks, only those of its committee are still at hand.
+        networks = dict(zip(_ranked(start.records), start.members, strict=False))
+        earlier = len(start.records["loss"])
+        records = {name: np.append(start.records[name], new) for name, new in records.items()}
+    networks |= {run: outcome.network for run, outcome in enumerate(outcomes, earlier)}
+    chosen = [run for run in _ranked(records) if run in networks][:members]
     records["kept"] = np.isin(np.arange(len(records["loss"])), chosen)
 
-    index = chosen[0] - (len(records["loss"]) - len(outcomes))
-    if start is not None and index < 0:
+    if start is not None and chosen[0] < earlier:
         best = start.best
     else:
-        winner = outcomes[index]
+        winner = outcomes[chosen[0] - earlier]
         paused = Paused([], "")  # Its solver's state is of a widened network, so it starts afresh.
-        error = winner.kept("validation_error")
         best = job.result(
-            winner.network, winner.status, winner.records, error, trainer.plan, paused
+            winner.network,
+            winner.status,
+            winner.records,
+            winner.kept("validation_error"),
+            trainer.plan,
+            paused,
         )
-    committee = Committee.of([candidates[run] for run in chosen])
+    committee = Committee.of([networks[run] for run in chosen])
     x, y, weight = map(np.asarray, trainer.sets[1][:3])
     held_out = HeldOut(table_outputs(committee, x), y, weight)
-    status = Status.INTERRUPTED if len(outcomes) < len(entries) else Status.FINISHED
     error = job.encoding.targets.error(*held_out[:3])
     fit = job.result(committee, status, records, error, trainer.plan, held_out=held_out)
     return Sweep(**vars(fit), best=best)
+
+
+def _ranked(records: Records) -> list[int]:
+    return np.argsort(records["loss"], kind="stable").tolist()
