@@ -37,16 +37,16 @@ def adding_problem(directory: Path | None) -> Iterator[Row]:
 
 
 def embedded_reber(directory: Path | None) -> Iterator[Row]:
-    """16 units and 2,400 steps. A seed is perfect if every output on 256 new strings is right."""
+    """16 units and 4,096 steps. A seed is perfect if every output on 256 new strings is right."""
     x_test, y_test = reber(256, 1, True)
 
     def perfect(cell: str, strings: int, seed: int) -> bool:
         network, data = jnn.RNN(cell, 7, 16, 7, key=seed), reber(strings, 0, True)
-        stop = {"epochs": 2400 * 32 // strings, "goal": 0.0, "validation": None}
+        stop = {"epochs": 4096 * 32 // strings, "goal": 0.0, "validation": None}
         fit = jnn.train(network, *data, key=seed, task="classification", **stop)
         return all(map(np.array_equal, fit.predict(x_test), y_test))
 
-    for strings in (1024, 256):
+    for strings in (4096, 256):
         task = f"Embedded Reber, {strings} strings"
         for cell in ("lstm", "simple"):
             first = timed(partial(perfect, cell, strings), [0])

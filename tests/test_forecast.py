@@ -114,6 +114,12 @@ def test_trend_and_season_are_continued_across_gaps(period):
     assert rmse(linear(series[:2000]).predict(series[:2000], 100), truth[2000:]) < 0.35
 
 
+def test_a_gap_at_every_other_step_does_not_run_away():
+    series = np.where(np.arange(900) % 2, np.nan, CYCLE[:900])
+    forecasts = linear(series[:700]).rolling(series, 4, start=700)[:-4]
+    assert rmse(forecasts[:, 3], CYCLE[703:900]) < 1.1 * CYCLE.std()
+
+
 @pytest.mark.parametrize("series", [np.full(60, 7.0), np.arange(60.0), np.arange(60.0) % 4])
 def test_exact_patterns_are_continued_exactly(series):
     forecaster = linear(series[:54])

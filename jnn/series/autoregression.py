@@ -18,6 +18,7 @@ from jnn.data.series import held
 
 RIDGE = 1e-9  # Only so that a constant or exactly periodic series has one solution.
 BLOCK = 8192
+MOST_GAPS = 0.1  # With more of them, forecasts would be fitted to forecasts, and run away.
 
 
 @built_in("Autoregression")
@@ -26,6 +27,7 @@ class Autoregression(NamedTuple):
 
     weights: Float[np.ndarray, "window columns series"]  # The oldest row first.
     intercept: Float[np.ndarray, " series"]
+    fills: bool = True  # Whether a gap takes its forecast, rather than the last value.
 
     @staticmethod
     def persistence(columns: int, series: int) -> "Autoregression":
@@ -53,6 +55,8 @@ class Autoregression(NamedTuple):
     def filled(self, table: Table) -> Table:
         """Each gap in a series filled with its forecast, so from earlier steps alone."""
         gaps, whole = np.isnan(table[:, : len(self.intercept)]), held(table)
+        if not self.fills:
+            return whole
         for step in np.flatnonzero(gaps[self.window :].any(axis=1)) + self.window:
             np.copyto(whole[step, : gaps.shape[1]], self(whole[:step]), where=gaps[step])
         return whole
@@ -74,12 +78,16 @@ def fit(table: Table, differenced: Bool[np.ndarray, " series"], window: int) -> 
     series = len(differenced)
     known = (~np.isnan(table[:, :series])).all(axis=1).astype(float)
     model = _averaged(held(table), differenced, window, known)
+    # A long gap is one gap: all that matters is how often a filled step precedes a real one.
+    fills = bool(np.count_nonzero(np.diff(known) > 0) <= MOST_GAPS * known.sum())
+    model = model._replace(fills=fills)
     # Again, with gaps better filled, without the lags that found no use, and with less weight on
     # wild stretches: one crash would otherwise set the coefficients for all the calm years.
     whole = model.filled(table)
     variance = uniform_filter1d((model.errors(whole) ** 2).mean(axis=1), 33)
     usual = 2 * np.median(variance[model.window :]) + RIDGE**2
-    return _averaged(whole, differenced, model.window, known * usual / np.maximum(variance, usual))
+    weight = known * usual / np.maximum(variance, usual)
+    return _averaged(whole, differenced, model.window, weight)._replace(fills=fills)
 
 
 def changes(table: Table, differenced: Bool[np.ndarray, " series"]) -> Table:
