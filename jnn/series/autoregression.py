@@ -77,10 +77,11 @@ def fit(table: Table, differenced: Bool[np.ndarray, " series"], window: int) -> 
     """Fit by least squares on up to `window` rows, in changes for the `differenced` series."""
     series = len(differenced)
     known = (~np.isnan(table[:, :series])).all(axis=1).astype(float)
-    model = _averaged(held(table), differenced, window, known)
     # A long gap is one gap: all that matters is how often a filled step precedes a real one.
     fills = bool(np.count_nonzero(np.diff(known) > 0) <= MOST_GAPS * known.sum())
-    model = model._replace(fills=fills)
+    if not fills:  # Regular gaps would leave the steps that follow them unconstrained.
+        known = np.ones_like(known)
+    model = _averaged(held(table), differenced, window, known)._replace(fills=fills)
     # Again, with gaps better filled, without the lags that found no use, and with less weight on
     # wild stretches: one crash would otherwise set the coefficients for all the calm years.
     whole = model.filled(table)
