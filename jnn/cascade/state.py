@@ -107,13 +107,12 @@ def at_size(network: Cascade, history: History, size: Setting) -> Cascade:
     """The network as it was with `size` units. It keeps NumPy arrays in NumPy."""
     xp = history.output.__array_namespace__()
     size = xp.asarray(size, dtype=network.n_units.dtype)
-    kept = xp.arange(network.slots) < size[..., None]
+    kept = xp.arange(network.slots).reshape(*[1] * size.ndim, -1) < size[..., None]
+    output = xp.take_along_axis(history.output, size[..., None, None, None], axis=-3)
     return dataclasses.replace(
         network,
         hidden=xp.where(kept[..., None], network.hidden, 0),
-        output=xp.take_along_axis(history.output, size[..., None, None, None], axis=-3)[
-            ..., 0, :, :
-        ],
+        output=output[..., 0, :, :],
         kinds=xp.where(kept, network.kinds, 0),
         layers=xp.where(kept, network.layers, 0),
         n_units=size,
