@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 
 import jnn
 from jnn.series import autoregression
-from jnn.series.diagnosis import _dickey_fuller, longest_season
+from jnn.series.diagnosis import _dickey_fuller, longest_season, wanders
 from jnn.series.support import supported_share
 from tests.helpers import rmse
 
@@ -185,3 +185,9 @@ def test_a_past_shorter_than_the_window_is_refused(hybrid):
     assert np.isfinite(hybrid.predict(CHAOS[: hybrid.window])).all()
     with pytest.raises(ValueError, match=f"past is too short.*window is {hybrid.window}"):
         hybrid.predict(CHAOS[: hybrid.window - 1])
+
+
+def test_no_long_random_walk_is_taken_to_depend_on_its_level():
+    assert all(wanders(noise(600, seed=seed).cumsum(), 8) for seed in range(400))
+    returning = lfilter([1], [1, -0.8], noise(600))
+    assert not wanders(returning, 8)

@@ -10,7 +10,10 @@ from jnn.series.autoregression import akaike, triangle
 Values = Float[np.ndarray, " time"]
 
 UNIT_ROOT = -3.43  # Dickey and Fuller's 1% point, for a regression with a constant.
-ACCELERATING = 1.0  # Beyond the other 1% point: the changes grow with the level.
+# A walk that is misjudged is forecast far worse than the reverse, so a series that moves slowly
+# must pass bars that few in 10,000 walks do.
+SLOW_UNIT_ROOT = -4.3
+ACCELERATING = 2.0  # The changes grow with the level.
 
 
 def longest_season(values: Values) -> int:
@@ -34,7 +37,8 @@ def wanders(values: Values, window: int) -> bool:
     augmented = _dickey_fuller(column, max(int(scores.argmin()), 1))
     if augmented > -2:
         return augmented < ACCELERATING
-    return min(augmented, _dickey_fuller(column, 1)) > UNIT_ROOT
+    slow = np.var(np.diff(values)) < 0.2 * np.var(values)
+    return min(augmented, _dickey_fuller(column, 1)) > (SLOW_UNIT_ROOT if slow else UNIT_ROOT)
 
 
 def _dickey_fuller(column: Float[np.ndarray, "time 1"], order: int) -> float:
