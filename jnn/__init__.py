@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from jnn import cascade as cascade
     from jnn import classic as classic
     from jnn import datasets as datasets
+    from jnn import export as export
     from jnn import optim as optim
+    from jnn import plot as plot
+    from jnn import tables as tables
     from jnn import training as training
     from jnn.core.data import Data as Data
     from jnn.core.registry import register as register
@@ -41,7 +44,7 @@ if TYPE_CHECKING:
     from jnn.workflow.sweeping import sweep as sweep
     from jnn.workflow.training import train as train
 
-_SUBPACKAGES = ("cascade", "classic", "datasets", "optim", "training")
+_SUBPACKAGES = ("cascade", "classic", "datasets", "export", "optim", "plot", "tables", "training")
 _HOMES = {
     "Cascade": "nets.cascade",
     "Cell": "nets.cells",
