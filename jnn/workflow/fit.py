@@ -20,6 +20,7 @@ from jnn.nets.committee import Committee
 from jnn.nets.foreign import Foreign
 from jnn.nets.wiring import connections, used_inputs
 from jnn.workflow.predicting import Flat, likeliest, sequence_outputs, table_outputs
+from jnn.workflow.summary import summary_html
 from jnn.workflow.uncertainty import Misses
 
 if TYPE_CHECKING:
@@ -181,6 +182,9 @@ class Fit(Saveable):
             f"<Fit: {self.encoding.task}, {f'{count} members, ' if count > 1 else ''}{size}"
             f"{'' if error is None else f', validation error {error:.4g}'}; {self.status.message}>"
         )
+
+    def _repr_html_(self) -> str:
+        return summary_html(self)
 
     def _cascades(self) -> list[Cascade]:
         if not isinstance(self.members[0], Cascade):
