@@ -348,7 +348,11 @@ def test_what_cannot_be_exported_is_refused_by_name_and_harms_no_file(committee,
     steps = np.random.default_rng(0).normal(size=(8, 5, 1))
     recurrent = unfitted(steps, steps, lambda *_: jnn.RNN("gru", 1, 2, 1, key=0))
     own = dataclasses.replace(small, network=mlp(2, 1, hidden=tanh))
+    layers = [np.zeros((2000, 2), np.float32), np.zeros((2501, 2000), np.float32)]
     wide = dataclasses.replace(small, network=jnn.MLP((2, 16_400, 1), key=0))
+    huge = dataclasses.replace(
+        small, network=small.model.replace(weights=layers, biases=[None] * 2)
+    )
     path = tmp_path / "model"
     path.write_text("precious")
     for exports, fit, settings, message in [
@@ -358,6 +362,7 @@ def test_what_cannot_be_exported_is_refused_by_name_and_harms_no_file(committee,
         (EXPORTS[:2], dataclasses.replace(small, network=Mine(np.ones(1))), {}, "out a Mine"),
         ([to_stablehlo], committee, {}, "<b>.* hold categories"),
         ([to_stablehlo], small, {"dtype": "float16"}, "dtype must be"),
+        (EXPORTS[:2], huge, {}, "5,006,000 weights: the limit"),
         ([to_workbook], wide, {}, "needs 16,406 columns"),
         ([to_workbook], small, {"spare_rows": 10**6}, "over the limit"),
         ([to_workbook], small, {"x": X.iloc[:, :1]}, "lacks columns"),

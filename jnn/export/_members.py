@@ -13,6 +13,8 @@ from jnn.nets.mlp import MLP
 from jnn.nets.ramps import Ramps
 from jnn.workflow.fit import Fit
 
+MAX_WEIGHTS = 5_000_000  # Each becomes text or a cell.
+
 
 class Layer(NamedTuple):
     """Units that read the features from `first` on, and whose outputs become further features."""
@@ -62,6 +64,12 @@ def members_of(fit: Fit) -> list[Member]:
         if share:
             parts = _cascade(network) if isinstance(network, Cascade) else _mlp(network)
             members.append(Member(share, *parts))
+    weights = sum(layer.weights.size for member in members for layer in member.layers)
+    if weights > MAX_WEIGHTS:
+        raise ValueError(
+            f"Cannot write out {weights:,} weights: the limit is {MAX_WEIGHTS:,}. Export to "
+            "StableHLO, or fit a smaller network."
+        )
     return members
 
 

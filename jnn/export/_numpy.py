@@ -55,7 +55,7 @@ def _literal(value: Any) -> str:
         return f"float('{value}')"
     for kind in (bool, int, float, str, bytes):
         if isinstance(value, kind):  # A subclass, such as an enum, would print its own name.
-            return ascii(kind(value))
+            return ascii(kind(value))  # pyright: ignore[reportArgumentType]
     if value is not None:
         raise ValueError(f"Cannot write the label {value!r}: it is not text or a number.")
     return "None"

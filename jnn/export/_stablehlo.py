@@ -61,7 +61,8 @@ def to_stablehlo(fit: Fit, path: PathLike, *, dtype: Any = "float32") -> None:
         # A module for several platforms takes an extra argument, which only JAX knows to pass.
         export = jax.export.export(jax.jit(predict), platforms=PLATFORMS[: 1 if as_text else None])
         exported = export(jax.ShapeDtypeStruct(shape, dtype))
-    write_atomically(path, exported.mlir_module().encode() if as_text else exported.serialize())
+    content = exported.mlir_module().encode() if as_text else bytes(exported.serialize())
+    write_atomically(path, content)
 
 
 def _too_fine_for_float32(columns: Columns, targets: Values | Labels) -> list[str]:

@@ -158,7 +158,8 @@ def _level(cell: Any) -> str:
 def _number(cell: Any) -> float:
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return float(cell / np.timedelta64(1, "s"))
-    return float({"True": 1, "False": 0}.get(str(cell).strip(), cell))
+    text = str(cell).strip()
+    return float(text == "True" if text in ("True", "False") else cell)
 
 
 def _seconds(cell: Any) -> float:
@@ -168,7 +169,8 @@ def _seconds(cell: Any) -> float:
     if not isinstance(cell, str | datetime.date):
         raise TypeError
     time = datetime.datetime.fromisoformat(str(cell).strip())
-    return time.replace(tzinfo=time.tzinfo or datetime.timezone(datetime.timedelta())).timestamp()
+    utc = datetime.timezone(datetime.timedelta())  # Python before 3.11 has no datetime.UTC.
+    return time.replace(tzinfo=time.tzinfo or utc).timestamp()
 
 
 # The fitted model.

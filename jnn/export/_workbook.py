@@ -10,6 +10,7 @@ from jnn.core.settings import check_count
 from jnn.data.columns import DAY, Columns
 from jnn.data.inputs import in_order
 from jnn.data.kinds import OTHER, TIME, Kind
+from jnn.data.scaling import Table
 from jnn.export._formulas import CONSTANTS, EPOCH, ROW, Formulas
 from jnn.export._members import columns_of, members_of
 from jnn.storage.file import PathLike, write_atomically
@@ -33,11 +34,12 @@ def to_workbook(fit: Fit, path: PathLike, x: Any = None, *, spare_rows: int = 10
     columns = columns_of(fit)
     check_count("spare_rows", spare_rows, 0)
     formulas = Formulas(columns, members_of(fit), fit.encoding.targets)
-    rows = _typical_row(columns) if x is None else _rows(columns, x)
-    _check_size(formulas, len(columns.kinds), len(rows) + spare_rows)
+    table = _typical_row(columns) if x is None else columns.read(x)[0]
+    _check_size(formulas, len(columns.kinds), len(table) + spare_rows)
+    rows = _rows(columns, table, x) + [[]] * spare_rows
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
-        _write_predictions(book, columns, formulas, rows + [[]] * spare_rows)
+        _write_predictions(book, columns, formulas, rows)
         sheet = book.add_worksheet(CONSTANTS)
         sheet.set_column(0, 0, 44)
         for row, values in enumerate(formulas.constants):
@@ -59,14 +61,14 @@ def _check_size(formulas: Formulas, inputs: int, rows: int) -> None:
         )
 
 
-def _typical_row(columns: Columns) -> list[list[Any]]:
+def _typical_row(columns: Columns) -> Table:
     codes = np.array([0 if kind.levels else np.nan for kind in columns.kinds], float)
     codes[columns.measured] = columns.typical
-    return [list(map(_shown, columns.kinds, codes))]
+    return codes[None]
 
 
-def _rows(columns: Columns, x: Any) -> list[list[Any]]:
-    table, _ = columns.read(x)
+def _rows(columns: Columns, table: Table, x: Any) -> list[list[Any]]:
+    """The cells to show for `x`, which was read as `table`."""
     rows = [list(map(_shown, columns.kinds, codes)) for codes in table]
     categories = np.array([kind.name == "category" for kind in columns.kinds])
     if len(unknown := np.argwhere((table == OTHER) & categories)):  # Their codes have no text.

@@ -6,7 +6,7 @@ import numpy as np
 
 from jnn.core.settings import check_choice, check_count
 from jnn.data.splits import Role
-from jnn.data.targets import Task, Values
+from jnn.data.targets import Labels, Task, Values
 from jnn.plot._axes import GREY, SPLITS, Axes, axes, expect, legend, literal
 from jnn.workflow.fit import Fit
 from jnn.workflow.judging import Answers, _out_of_fold, _read_for
@@ -46,10 +46,11 @@ def predictions(
     ax.set(xscale=scale, yscale=scale)
     for name, answers in splits.items():
         rows = np.random.default_rng(0).permutation(len(answers.rows))[:MOST_POINTS]
-        r, points = answers.scores()[output]["r"], [a[rows, output] for a in answers[1::-1]]
+        measured, predicted = answers.truth[rows, output], answers.predicted[rows, output]
+        r = answers.scores()[output]["r"]
         label = name if np.isnan(r) else f"{name}, R = {r:.3f}"
         size = np.clip(4000 / len(rows), 4, 24)
-        ax.scatter(*points, size, SPLITS[name], alpha=0.6, linewidths=0, label=label)
+        ax.scatter(measured, predicted, size, SPLITS[name], alpha=0.6, linewidths=0, label=label)
     ends = (*ax.get_xlim(), *ax.get_ylim())
     ends = min(ends), max(ends)
     ax.plot(ends, ends, color=GREY, linewidth=1, zorder=0)
@@ -65,7 +66,8 @@ def errors(
     splits = _splits("errors", "regression", fit, x, y, mask, output)
     misses = {name: (a.truth - a.predicted)[:, output] for name, a in splits.items()}
     every = np.concatenate(list(misses.values()))
-    reach, bins = np.abs(every).max() or 1.0, int(np.clip(len(every) ** 0.5 / 2, 5, 30))
+    fewest = min(map(len, misses.values()))
+    reach, bins = np.abs(every).max() or 1.0, int(np.clip(fewest**0.5 * 0.7, 4, 30))
     edges = np.linspace(-reach, reach, 2 * bins + 2)  # One bin is centred on 0.
     title = _titled("Errors", fit, y, output)
     ax = axes(ax, xlabel="measured − predicted", ylabel="share of the split, %", title=title)
@@ -90,9 +92,10 @@ def confusion(
     assert labels is not None
     if not has_confusion(fit):
         raise ValueError(f"plot.confusion needs one class a row, of at most {MOST_CLASSES}.")
-    names = list(map(literal, range(labels.columns) if labels.one_hot else labels.classes))
+    names = class_names(labels)
     counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, tuple(labels.probabilities(a).argmax(axis=1) for a in answers[1::-1]), 1)
+    both = (answers.truth, answers.predicted)
+    np.add.at(counts, tuple(labels.probabilities(part).argmax(axis=1) for part in both), 1)
     title = f"{split.capitalize()} rows: {1 - np.trace(counts) / counts.sum():.1%} wrong"
     ax = axes(ax, (5, 5), xlabel="predicted", ylabel="true", title=title)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -104,6 +107,11 @@ def confusion(
         ink = "white" if shares[row, column] > 0.55 else "black"
         ax.text(column, row, str(counts[row, column]), ha="center", va="center", c=ink, size=size)
     return ax
+
+
+def class_names(labels: Labels) -> list[str]:
+    """The classes' labels, or their numbers if y was one-hot."""
+    return list(map(literal, range(labels.columns) if labels.one_hot else labels.classes))
 
 
 def has_confusion(fit: Fit) -> bool:

@@ -50,6 +50,11 @@ def literal(name: Any) -> str:
     return text.replace("$", r"\$")
 
 
+def input_label(name: Any) -> str:
+    """A column's name, or for one that has only a number, "input" and that."""
+    return literal(name) if isinstance(name, str) else f"input {name}"
+
+
 def colour(index: int, count: int) -> Any:
     """One of `count` distinct colours."""
     from matplotlib import colormaps
@@ -65,10 +70,16 @@ def legend(ax: Axes, entries: Mapping[str, Any] | None = None, **settings: Any) 
 
 def log_if_wide(ax: Axes, values: Any) -> None:
     """Make the y axis logarithmic if the values are positive and span over a factor of 20."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
     finite = np.asarray(values, float)
     finite = finite[np.isfinite(finite) & (finite != 0)]
     if len(finite) and finite.min() > 0 and finite.max() / 20 > finite.min():
         ax.set_yscale("log", nonpositive="mask")
+        if finite.max() / 1000 < finite.min():  # Powers of ten alone would be too few.
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter("{x:g}")
+            ax.yaxis.set_minor_formatter(NullFormatter())
 
 
 def whole_ticks(ax: Axes) -> None:

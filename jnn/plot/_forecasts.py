@@ -43,6 +43,7 @@ def forecast(
     if after is not None:
         ax.plot(future[: len(after)], after, "k.", markersize=5, zorder=3, label="what followed")
     ax.plot(future, middle, color=BLUE, marker="." if horizon < 4 else "", label="forecast")
+    ax.plot(times[len(before) - 1 :][:2], [before[-1], middle[0]], color=BLUE, linestyle=":")
     label = f"{100 * level:g}% interval"
     if horizon > 1:
         ax.fill_between(future, low, high, color=BLUE, alpha=0.2, linewidth=0, label=label)

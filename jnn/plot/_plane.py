@@ -13,8 +13,8 @@ from jnn.data.kinds import NUMBER
 from jnn.data.layout import Layout
 from jnn.data.targets import Labels
 from jnn.nets.cascade import Cascade
-from jnn.plot._accuracy import MOST_POINTS, has_confusion
-from jnn.plot._axes import Axes, axes, colour, expect, legend, literal
+from jnn.plot._accuracy import MOST_POINTS, class_names, has_confusion
+from jnn.plot._axes import Axes, axes, colour, expect, input_label, legend
 from jnn.plot._wiring import cascade_of
 from jnn.workflow.fit import Fit
 from jnn.workflow.judging import _read_for
@@ -36,11 +36,10 @@ def boundary(fit: Fit, x: Any = None, y: Any = None, *, ax: Axes | None = None) 
     rows = None if x is None and y is None else plane.rows(x, y)
     chances = labels.probabilities(fit.outputs_of(plane.table, Layout(SIDE**2))[0])
     ax = plane.framed(ax, "Decision boundary")
-    plane.shade(ax, chances, rows, 16)
-    names = range(labels.columns) if labels.one_hot else labels.classes
+    plane.shade(ax, chances, rows, 20)
+    names = class_names(labels)
     entries = {
-        literal(name): ax.scatter([], [], color=colour(k, len(names)))
-        for k, name in enumerate(names)
+        name: ax.scatter([], [], color=colour(k, len(names))) for k, name in enumerate(names)
     }
     legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
@@ -73,7 +72,7 @@ def growth(
     network, plane = cascade_of(fit, member, "growth"), _Plane(fit, "growth")
     labels, count, rows = plane.labels(), int(network.n_units), plane.rows(x, y)
     if sizes is None:
-        sizes = np.unique(np.linspace(1, count, STAGES).round().astype(int)).tolist()
+        sizes = sorted({round(size) for size in np.linspace(1, count, STAGES).tolist()})
     if not count or not len(sizes):
         raise ValueError("plot.growth needs at least one hidden unit to show.")
     for size in sizes:
@@ -95,7 +94,7 @@ def growth(
             outputs = fit.alone(member).outputs_of(plane.table, Layout(SIDE**2))[0]
             chances = labels.probabilities(outputs)
         plane.image(above, everywhere[:, end - 1])
-        plane.shade(below, chances, rows, 3)
+        plane.shade(below, chances, rows, 5)
         above.set_title(f"unit {size}", fontsize="medium")
         below.set_title(f"boundary with {size}", fontsize="medium")
     return ax
@@ -155,8 +154,8 @@ class _Plane:
         return np.asarray(_features(network, self._columns.encode(table))).T
 
     def framed(self, ax: Axes | None, title: str) -> Axes:
-        names = self._columns.names or ("input 0", "input 1")
-        return axes(ax, (5.6, 4.6), title=title, xlabel=literal(names[0]), ylabel=literal(names[1]))
+        across, up = map(input_label, self._fit.column_names)
+        return axes(ax, (5.6, 4.6), title=title, xlabel=across, ylabel=up)
 
     def image(self, ax: Axes, values: Float[np.ndarray, "points *rgb"]) -> Any:
         grid = values.reshape(SIDE, SIDE, *values.shape[1:])
@@ -176,7 +175,10 @@ class _Plane:
             lead = chances[:, k] - np.delete(chances, k, axis=1).max(axis=1)
             ax.contour(*self._sides, lead.reshape(SIDE, SIDE), [0], colors="k", linewidths=0.5)
         if rows is not None:
-            ax.scatter(*rows[0].T, dot, inks[rows[1]], edgecolors="white", linewidths=dot / 40)
+            dot *= np.clip(200 / len(rows[1]), 0.2, 3)
+            ax.scatter(
+                *rows[0].T, s=dot, c=inks[rows[1]], edgecolors="k", linewidths=min(dot / 30, 0.5)
+            )
         ax.axis(self._extent)
 
 

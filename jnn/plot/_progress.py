@@ -17,10 +17,11 @@ def history(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
     A committee shows each member's errors and their mean, and a sweep its best network's.
     """
+    prefix = "Best network: " if isinstance(fit, Sweep) else ""
     fit = fit.best if isinstance(fit, Sweep) else expect(fit, Fit, "history", "a Fit")
     table, grown = fit.history, "units" in fit.records
     step, runs = ("units", _runs(fit)) if grown else ("epoch", [table])
-    title = fit.status.message.capitalize().partition(", so")[0]
+    title = (prefix + fit.status.message).capitalize().partition(", so")[0]
     ax = axes(ax, xlabel="hidden units" if grown else "epoch", ylabel=error_name(fit), title=title)
     names = [name for name in SPLITS if np.isfinite(table.get(f"{name}_error", np.nan)).any()]
     for name in names:

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jnn.data.tokens import Tokens
 from jnn.nets.cascade import Cascade
 from jnn.nets.cells import GRU, LSTM, Coupled, Peephole
@@ -67,12 +69,13 @@ def report(result: Any, directory: PathLike, x: Any = None, y: Any = None) -> li
 
 
 def _of_fit(fit: Fit, x: Any, y: Any) -> Pictures:
-    network, targets = fit.members[0], fit.encoding.targets
+    member = int(np.argmax(getattr(fit.network, "shares", 0)))  # The one that counts most.
+    network, targets = fit.members[member], fit.encoding.targets
     yield "history", partial(history, fit)
     if isinstance(fit, Sweep):
         yield "sweep", partial(sweep, fit)
     if isinstance(network, Cascade):
-        yield "wiring", partial(wiring, fit)
+        yield "wiring", partial(wiring, fit, member=member)
         if isinstance(getattr(fit.method, "search", None), Genetic | Polished) and fit.n_units:
             yield "fitness", partial(fitness, fit)
     if isinstance(network, RNN):
@@ -92,7 +95,7 @@ def _of_fit(fit: Fit, x: Any, y: Any) -> Pictures:
             if is_planar(fit):
                 yield "boundary", partial(boundary, fit, x, y)
                 if isinstance(network, Cascade) and int(network.n_units):
-                    yield "growth", partial(growth, fit, x, y)
+                    yield "growth", partial(growth, fit, x, y, member=member)
     if len(fit.column_names) <= MOST_COLUMNS:
         table = measure_sensitivity(fit, x[:: len(x) // MOST_ROWS + 1])
         if not regression:  # Of two classes, one says it all.

@@ -15,6 +15,7 @@ from jnn.plot._axes import (
     axes,
     colour,
     expect,
+    input_label,
     legend,
     literal,
     log_if_wide,
@@ -41,8 +42,8 @@ def sweep(result: Sweep, *, ax: Axes | None = None) -> Axes:
         medians = own.groupby("place")["validation_error"].median()
         (entries[f"{literal(function)}, median"],) = ax.plot(medians, color=ink)
     kept = runs[runs["kept"]].sort_values("loss")[["place", "validation_error"]].to_numpy()
-    entries["in the committee"] = ax.scatter(*kept.T, 60, "none", edgecolors="black", lw=0.7)
-    entries["best"] = ax.scatter(*kept[0], 110, RED, marker="*", zorder=3)
+    entries["in the committee"] = ax.scatter(*kept.T, s=60, c="none", edgecolors="black", lw=0.7)
+    entries["best"] = ax.scatter(*kept[0], s=110, c=RED, marker="*", zorder=3)
     comparable = error_name(result) == error_name(result, overall=True)
     if comparable and result.validation_error is not None and len(kept) > 1:
         entries["the committee"] = ax.axhline(result.validation_error, color=GREY, linestyle="--")
@@ -76,7 +77,7 @@ def sensitivity(table: pd.DataFrame, *, output: int = 0, ax: Axes | None = None)
     title = "Sensitivity"
     if len(shown) < len(table):
         title += f": the {len(shown)} largest of {len(table)} inputs"
-    xlabel = "change in the prediction for one deviation of the input (RMS)"
+    xlabel = "effect: the RMS slope, times the input's deviation"
     ax = axes(ax, (6.4, max(3, 1.4 + len(shown) / 4)), xlabel=xlabel, title=title)
     places, slope = np.arange(len(shown)), shown["slope"].to_numpy()
     kinds = {
@@ -87,7 +88,7 @@ def sensitivity(table: pd.DataFrame, *, output: int = 0, ax: Axes | None = None)
     for label, (among, ink) in kinds.items():
         if among.any():
             ax.barh(places[among], shown["effect"][among], color=ink, label=label)
-    ax.set_yticks(places, list(map(literal, shown["input"])))
+    ax.set_yticks(places, list(map(input_label, shown["input"])))
     legend(ax, loc="lower right")
     return ax
 
