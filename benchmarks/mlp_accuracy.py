@@ -35,7 +35,7 @@ def permeability(directory: Path | None) -> Iterator[Row]:
     }.items():
         for system, fitter in {
             "jnn.train, 10 units": partial(jnn.train, network),
-            "the same, br()": lambda x, y, **_: jnn.train(network, x, y, solver=jnn.optim.br()),
+            "the same, br()": partial(jnn.train, network, solver=jnn.optim.br()),
             "jnn.sweep": jnn.sweep,
             "jnn.grow": jnn.grow,
         }.items():

@@ -129,6 +129,12 @@ def test_cross_validation_leaves_groups_out(table):
     assert sorted(min({0, 1, 2, 3} - groups) for groups in seen) == [0, 1, 2, 3]
 
 
+def test_cross_validation_takes_groups_with_a_fitter_that_holds_nothing_out(table):
+    fitter = partial(train, validation=None, epochs=20)
+    report = jnn.cross_validate(fitter, *table[:2], groups=np.arange(200) % 4, folds=4)
+    assert report.targets.tolist() == [50] * 4 + [200]
+
+
 def test_a_learning_curve_falls_with_more_rows(table):
     curve = jnn.learning_curve(train, *table[:2], sizes=[18, 150], folds=4)
     few, many = curve[curve.split == "test"].rmse

@@ -53,7 +53,9 @@ def fit(request):
 def test_every_kind_of_column_is_learnt_from(fit):
     x, y = survey(300, 1)
     assert rmse(fit.predict(x), y) < 0.12 * y.std()
-    assert jnn.sensitivity(fit, x).set_index("input").effect["well"] == 0
+    effect = jnn.sensitivity(fit, x).set_index("input").effect
+    assert effect["well"] == 0
+    assert effect["when"] == pytest.approx(0.5**0.5, rel=0.25)  # The deviation of a sine.
 
 
 def test_the_columns_survive_a_file_that_holds_no_rows_name(fit, tmp_path):

@@ -139,7 +139,7 @@ class Cascade(eqx.Module):
         if x.shape[-1] != self.n_inputs:
             raise ValueError(f"The network takes {self.n_inputs} inputs, not {x.shape[-1]}.")
         shape = x.shape[-2::-1]
-        x = x.astype(self.hidden.dtype).T
+        x = jnp.asarray(x, self.hidden.dtype).T
         ramps = [] if self.ramps is None else [self.ramps(x)]
         fixed = jnp.concatenate([jnp.ones((1, *shape), x.dtype), x, *ramps])
         units = jnp.zeros((self.slots, *shape), x.dtype)

@@ -9,7 +9,7 @@ from jnn.data.splits import Role
 from jnn.data.targets import Labels, Task, Values
 from jnn.plot._axes import GREY, SPLITS, Axes, axes, expect, legend, literal
 from jnn.workflow.fit import Fit
-from jnn.workflow.judging import Answers, _out_of_fold, _read_for
+from jnn.workflow.judging import Answers, out_of_fold, read_for
 
 MOST_POINTS = 5000  # Of a split. The figures are of all its rows.
 MOST_CLASSES = 40
@@ -19,7 +19,7 @@ Splits = dict[str, Answers]
 
 def answers_by_split(fit: Fit, x: Any, y: Any, mask: Any = None) -> Splits:
     """The splits of `jnn.evaluate`: "new" for other rows, and a committee's out of fold."""
-    examples = _read_for(fit, x, y, None, mask)
+    examples = read_for(fit, x, y, None, mask)
     answers = Answers.of(fit, x, examples, mask)
     if examples.fingerprint != fit.fingerprint or examples.layout.rows != fit.roles.shape[1]:
         return {"new": answers}
@@ -28,7 +28,7 @@ def answers_by_split(fit: Fit, x: Any, y: Any, mask: Any = None) -> Splits:
         chosen, own = fit.roles == role, answers
         if role == Role.VALIDATION and len(chosen) > 1 and chosen.any():
             members = [Answers.of(fit.alone(m), x, examples, mask) for m in range(len(chosen))]
-            own = _out_of_fold(members, chosen)
+            own = out_of_fold(members, chosen)
         if chosen.any():
             splits[role.name.lower()] = own.among(chosen.any(axis=0))
     return splits

@@ -17,7 +17,7 @@ from jnn.plot._accuracy import MOST_POINTS, class_names, has_confusion
 from jnn.plot._axes import Axes, axes, colour, expect, input_label, legend
 from jnn.plot._wiring import cascade_of
 from jnn.workflow.fit import Fit
-from jnn.workflow.judging import _read_for
+from jnn.workflow.judging import read_for
 
 SIDE = 192  # Points along each input.
 STAGES = 6
@@ -143,7 +143,7 @@ class _Plane:
     def rows(self, x: Any, y: Any) -> Rows:
         if x is None or y is None:
             raise ValueError(f"plot.{self._picture} takes the rows as both x and y.")
-        examples, labels = _read_for(self._fit, x, y), self.labels()
+        examples, labels = read_for(self._fit, x, y), self.labels()
         classes = labels.probabilities(labels.encode(examples.y, examples.labelled.place))
         some = np.random.default_rng(0).permutation(len(classes))[:MOST_POINTS]
         return examples.x[some], classes.argmax(axis=1)[some]

@@ -176,7 +176,7 @@ class Fit(Saveable):
 
     def __repr__(self) -> str:
         count = len(self.members)
-        size = f"{self.n_units} hidden units, {self.n_weights} weights"
+        size = f"{self.n_units} hidden unit{'s' * (self.n_units != 1)}, {self.n_weights} weights"
         error = self.validation_error
         return (
             f"<Fit: {self.encoding.task}, {f'{count} members, ' if count > 1 else ''}{size}"

@@ -27,6 +27,10 @@ FAHLMAN_MARGIN = 0.4
 EXACT = 1e-8  # A share of the targets' variance below which a regression counts as exact.
 
 
+class UnusedGroupsError(ValueError):
+    """Groups were given to a fit that holds no rows out."""
+
+
 class Job(NamedTuple):
     """Checked, split and scaled data, with a seed for each member."""
 
@@ -147,7 +151,9 @@ def prepare(
         members = members or default_members
     roles = examples.roles(split, members, split_seed, task)
     if groups is not None and not (roles > Role.TRAINING).any():
-        raise ValueError("groups decides which rows are held out, but none are. Leave it out.")
+        raise UnusedGroupsError(
+            "groups decides which rows are held out, but none are. Leave it out."
+        )
     inputs = encoding.inputs if encoding else tokens
     inputs = inputs or examples.learn_inputs(roles, task, scale, bool(log_target))
     outputs = head(examples.specimen(inputs)) if head else None

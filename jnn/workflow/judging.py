@@ -1,5 +1,6 @@
 """How good a fit is: errors by split, cross-validation and learning curves."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from jnn.data.targets import Labels, Task
 from jnn.data.tokens import Tokens
 from jnn.workflow.fit import Fit
 from jnn.workflow.growing import grow
+from jnn.workflow.job import UnusedGroupsError
 
 Fitter = Callable[..., Fit]
 Scores = list[dict[str, Any]]
@@ -88,7 +90,7 @@ def evaluate(
     fold. If `x` is not what `fit` was made from, the result is one row, "new", with no baseline.
     Tokens have none either.
     """
-    examples = _read_for(fit, x, y, sample_weight, mask)
+    examples = read_for(fit, x, y, sample_weight, mask)
     if examples.fingerprint != fit.fingerprint or examples.layout.rows != fit.roles.shape[1]:
         if test is not None:
             raise ValueError("With test=, x and y must be the rows that the fit was made from.")
@@ -108,14 +110,14 @@ def evaluate(
         if len(fit.roles) > 1:
             members = [answers(fit.alone(member)) for member in range(len(fit.roles))]
             linears = [answers(linear(roles == Role.TRAINING)) for roles in fit.roles]
-            both_out = [_out_of_fold(each, held_out) for each in (members, linears)]
+            both_out = [out_of_fold(each, held_out) for each in (members, linears)]
         else:
             both_out = both
         parts["validation"] = [part.among(held_out.any(axis=0)) for part in both_out]
     if testing.any():
         parts["test"] = [part.among(testing) for part in both]
     if test is not None:
-        parts["new"] = [Answers.of(each, test[0], _read_for(fit, *test)) for each in fits]
+        parts["new"] = [Answers.of(each, test[0], read_for(fit, *test)) for each in fits]
     return pd.DataFrame(
         [row for name, pair in parts.items() for row in _rows({"split": name}, *pair)]
     )
@@ -237,19 +239,23 @@ class _Trial:
 
     def fit(self, rows: np.ndarray) -> Fit:
         (x, y, weight), (task, groups) = self.part(rows), self._given
-        given = {"task": task, "sample_weight": weight, "groups": groups}
-        given["groups"] = None if groups is None else take(groups, rows)
-        return self._fitter(x, y, **{k: value for k, value in given.items() if value is not None})
+        given = {"task": task, "sample_weight": weight}
+        given = {name: value for name, value in given.items() if value is not None}
+        if groups is not None:
+            with contextlib.suppress(UnusedGroupsError):  # The fitter holds no rows out itself.
+                return self._fitter(x, y, groups=take(groups, rows), **given)
+        return self._fitter(x, y, **given)
 
     def answers(self, fit: Fit, rows: np.ndarray) -> Answers:
         x, y, weight = self.part(rows)
-        answers = Answers.of(fit, x, _read_for(fit, x, y, weight))
+        answers = Answers.of(fit, x, read_for(fit, x, y, weight))
         # Reading rescales weights, but folds must keep theirs in proportion to be pooled.
         total = self._examples.row_weight[rows].sum()
         return answers._replace(weight=answers.weight * total / answers.weight.sum())
 
 
-def _read_for(fit: Fit, x: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> Examples:
+def read_for(fit: Fit, x: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> Examples:
+    """Check data against the columns that `fit` knows."""
     return Examples.read(x, y, sample_weight, None, mask, fit.encoding.output, fit.encoding.inputs)
 
 
@@ -282,7 +288,8 @@ def _linear_like(fit: Fit, x: Any, y: Any, split: Any, sample_weight: Any, mask:
     )
 
 
-def _out_of_fold(members: list[Answers], held_out: Bool[np.ndarray, "members rows"]) -> Answers:
+def out_of_fold(members: list[Answers], held_out: Bool[np.ndarray, "members rows"]) -> Answers:
+    """For each row, the mean answer of the members that held it out."""
     holds = held_out[:, members[0].rows, None]
     total = np.sum([member.predicted for member in members] * holds, axis=0)
     return members[0]._replace(predicted=total / np.maximum(holds.sum(axis=0), 1))

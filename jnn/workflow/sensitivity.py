@@ -17,7 +17,7 @@ def sensitivity(fit: Fit, x: Any, *, step: float = 0.02, mask: Any = None) -> pd
     """The slope of the prediction, or of each class's probability, along each input at rows `x`.
 
     Each input moves both ways by `step` of its deviation in `x`; in a sequence, at every step. A
-    category has no slope, and its effect comes from swapping it between rows.
+    category or a time has no slope, and its effect comes from swapping it between rows.
 
     Returns:
         A row for each input and output. `slope` is the mean slope in the user's units. `effect`
@@ -39,7 +39,7 @@ def sensitivity(fit: Fit, x: Any, *, step: float = 0.02, mask: Any = None) -> pd
     parts = []
     for column, (name, cells) in enumerate(zip(fit.column_names, table.T, strict=True)):
         is_column, present = np.arange(table.shape[1]) == column, cells[~np.isnan(cells)]
-        if isinstance(inputs, Columns) and inputs.kinds[column].name == "category":
+        if isinstance(inputs, Columns) and inputs.kinds[column].name != "number":
             other = np.where(is_column, np.random.default_rng(0).permutation(cells)[:, None], table)
             change, deviation = (predictions(other) - predictions(table)) / 2**0.5, np.nan
         else:
