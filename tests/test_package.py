@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,9 @@ def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     exec(compile("\n".join(examples), page.name, "exec"), {"__name__": "manual"})
+
+
+@pytest.mark.parametrize("module", ["jnn", "jnn.cascade", "jnn.optim", "jnn.training"])
+def test_the_reference_lists_every_public_name(module):
+    section = (ROOT / "docs/api.md").read_text().split(f"## `{module}`\n")[1].split("\n## ")[0]
+    assert [name for name in import_module(module).__all__ if f"`{name}`" not in section] == []
