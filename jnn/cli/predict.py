@@ -1,19 +1,64 @@
 """`jnn predict`."""
 
-import sys
 from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 import jnn
-from jnn.cli.csv_file import read_csv, write_column
+from jnn.cli.examples import by_row, inputs_of
+from jnn.cli.model_file import load_fit
+from jnn.cli.options import check_outputs, open_table, refuse
+from jnn.cli.output import as_csv, as_json, say, write
+from jnn.tables.schema import Schema
+from jnn.tables.words import counted, named, quoted
 
 
 def run(arguments: Namespace) -> int:
-    """Write a prediction for each row. Columns are matched by name, and others are ignored."""
-    fit = jnn.load(arguments.model)
-    if fit.encoding.output is not None or fit.encoding.targets.shape not in ((), (1,)):
-        raise ValueError(
-            f"{arguments.model} predicts sequences or several columns. Use it from Python."
-        )
-    predictions = fit.predict(read_csv(arguments.file))
-    write_column(sys.stdout, "prediction", predictions.ravel().tolist())
+    """Write a prediction for each row. Columns are matched by name, and others are not read."""
+    check_outputs(arguments)
+    fit, schema = load_fit(arguments.model)
+    if fit.encoding.task == "regression":
+        refuse(arguments, "a model of numbers", "probabilities")
+    else:
+        refuse(arguments, "classes, which have --probabilities", "interval")
+    source = open_table(arguments, schema)
+    kept = source.names(arguments.keep or ())
+    table = source.table(schema.among(schema.inputs))
+    say(table)
+    x = inputs_of(table.frame, schema)
+    outputs = {"prediction": fit.predict(x)}
+    if arguments.interval is not None:
+        outputs["lower"], outputs["upper"] = fit.predict_interval(x, arguments.interval)
+    columns: dict[str, Any] = {}
+    for title, values in outputs.items():
+        columns |= _titled(title, by_row(values, table.frame, schema), schema.targets)
+    if arguments.probabilities:
+        chances = by_row(fit.predict_proba(x), table.frame, schema)
+        columns |= _titled("probability", chances, fit.classes.tolist())
+    if taken := [name for name in kept if name in columns]:
+        raise ValueError(f"--keep {quoted(taken[0])} has the name of a column of the output.")
+    copies = {n: source.grid.columns[source.grid.find(n)].text.to_pylist() for n in kept}
+    if schema.sequence is None:
+        _warn_of_guesses(fit, table.frame, schema)
+    write((as_json if arguments.json else as_csv)(pd.DataFrame(copies | columns)), arguments.out)
     return 0
+
+
+def _titled(title: str, values: np.ndarray, names: Any) -> dict[str, np.ndarray]:
+    if values.shape[1] == 1:
+        return {title: values[:, 0]}
+    names = names if len(names) == values.shape[1] else range(1, values.shape[1] + 1)
+    return {f"{title}_{name}": column for name, column in zip(names, values.T, strict=True)}
+
+
+def _warn_of_guesses(fit: "jnn.Fit", frame: pd.DataFrame, schema: Schema) -> None:
+    outside = fit.outside(frame, by_column=True)
+    if (rows := outside.any(axis=1)).any():
+        names = [name for name, odd in zip(schema.inputs, outside.any(axis=0), strict=True) if odd]
+        say(
+            f"  Less sure: {counted(rows.sum(), 'row')}, from {frame.index.name} "
+            f"{frame.index[rows][0]}, with a gap, a label or a range unlike the training rows' "
+            f"in {named(names)}."
+        )
