@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> int:
         labels = dict(zip(map(str, fit.classes), fit.classes, strict=True))
         y = np.vectorize(labels.get, [fit.classes.dtype])(y)
     scores = by_name(jnn.evaluate(fit, x, y), schema.targets)
-    better, words = verdict(scores)
+    better, words = verdict(fit, scores)
     facts = {
         "rows": len(frame),
         "rows_without_target": len(table.frame) - len(frame),

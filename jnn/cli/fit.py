@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> int:
         return code
     plots = draw(arguments, fit, x, y)
     scores = by_name(jnn.evaluate(fit, x, y), schema.targets)
-    better, words = verdict(scores)
+    better, words = verdict(fit, scores)
     say(score_table(scores), words)
     facts = {
         "model": path,

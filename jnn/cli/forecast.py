@@ -133,9 +133,10 @@ def _backtest_in_words(backtest: pd.DataFrame) -> list[str]:
     lines = []
     for name, part in backtest.groupby("series") if "series" in backtest else [("", backtest)]:
         own, linear, last = (part[key].mean() for key in ("forecaster", "linear", "persistence"))
+        of = f" of {quoted(str(name))}" if name else ""
         line = (
-            f"Backtest RMSE{name and f' of {quoted(str(name))}'} over {counted(len(part), 'step')}: "
-            f"{own:.4g}, against {linear:.4g} for a linear forecast and {last:.4g} for the last value."
+            f"Backtest RMSE{of} over {counted(len(part), 'step')}: {own:.4g}, against "
+            f"{linear:.4g} for a linear forecast and {last:.4g} for the last value."
         )
         if own >= (1 - MARGIN) * last:
             line += " The forecast is no better than repeating the last value."

@@ -44,7 +44,7 @@ def score_table(scores: pd.DataFrame) -> str:
     return as_columns(scores[shown].rename(columns=_TITLES))
 
 
-def verdict(scores: pd.DataFrame) -> tuple[bool | None, str]:
+def verdict(fit: "jnn.Fit", scores: pd.DataFrame) -> tuple[bool | None, str]:
     """Whether the network beats the linear model on held-out rows, and that in words."""
     split = next((name for name in ("test", "validation") if name in set(scores["split"])), None)
     if split is None:
@@ -53,7 +53,8 @@ def verdict(scores: pd.DataFrame) -> tuple[bool | None, str]:
     wins, lines = [], []
     for row in scores[scores["split"] == split].to_dict("records"):
         own, linear = row[measure], row[f"linear_{measure}"]
-        wins.append(bool(own < (1 - MARGIN) * linear))
+        # Without a hidden unit, the network is itself a linear model.
+        wins.append(fit.n_units > 0 and bool(own < (1 - MARGIN) * linear))
         outcome = (
             f"The network's is {1 - own / linear:.0%} lower."
             if wins[-1]

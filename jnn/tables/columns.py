@@ -104,7 +104,7 @@ class Column:
             codes = gaps.far_codes(numbers)
             kept = [code for code in gaps.CODES if code not in codes and code in numbers]
             remarks += [
-                f"{code:g} lies near other values, so it is a number; if not, pass --missing={code:g}"
+                f"{code:g} lies near other values, so it is a number; see --missing"
                 for code in kept
             ]
         if (numbers <= max(gaps.CODES)).any():
@@ -160,6 +160,7 @@ def _kind_of(present: Text) -> KindName:
         return "category"  # Such as 007.
     if digits.all() or matches(cells, r"-?\d*[.,]?\d+").all():  # The long patterns are slow.
         return "number"
+    cells = pc.replace_substring_regex(cells, r"^0\d+$", "code")  # No sign of a measurement.
     patterns: dict[KindName, str] = {"time": TIME, "number": f"{NUMBER}|{NEARLY_NUMBER}"}
     for kind, pattern in patterns.items():
         fits, different = matches(cells, pattern), matches(cells.unique(), pattern)

@@ -56,26 +56,32 @@ class _Looks:
         clean = fill * ((self.misfits == 0) & (self.values > 0))
         end = int(clean.argmax()) if clean.any() else len(fill)
         wide = 2 * (fill + ~self.filled[:, 0]) > clean.max()
+        width = np.flatnonzero(self.filled[len(fill) // 2 :].any(axis=0))[-1] + 1
         ranks = {
-            index: (len({*np.array(cells, object)[self.text[index, : len(cells)]]}), fill[index])
-            for index, (_, cells) in enumerate(self.rows[:end])
+            index: (len({*self._words(index, slice(width))}), self.filled[index, :width].sum())
+            for index in range(end)
             if self.misfits[index] and wide[index]
         }
         if not ranks:
             return 0 if self._counts_columns() else None
         best = max(reversed(ranks), key=ranks.__getitem__)
-        while ranks.get(best - 1) == ranks[best] and self.holds_units(best, 3):
+        while ranks.get(best - 1) == ranks[best] and self._unit_share(best) >= 0.5:
             best -= 1
         return [row.cells for row in self.rows].index(self.rows[best].cells)
 
-    def holds_units(self, index: int, unknown: int = 2) -> bool:
-        """Whether a row has known units among measurements, or enough `unknown` words alone."""
-        cells = np.array(self.rows[index].cells, object)
-        words = cells[(self.measured & self.text[index])[: len(cells)]]
-        if sum(map(is_unit, words)) > self.values[index]:
+    def holds_units(self, index: int) -> bool:
+        """Whether a row has, where measurements belong, units, several words, or only dashes."""
+        words = self._words(index, self.measured)
+        if sum(map(is_unit, words)) > self.values[index] or {*self.rows[index].cells} <= {"-", ""}:
             return True
-        digits = any(word[0].isdigit() for word in words)
-        return len(words) >= unknown and not self.values[index] and not digits
+        return len(words) > 1 and not self.values[index] and not any(w[0].isdigit() for w in words)
+
+    def _unit_share(self, index: int) -> float:
+        return float(np.mean(list(map(is_unit, self._words(index, self.measured)))))
+
+    def _words(self, index: int, columns: slice | Bool[np.ndarray, " columns"]) -> list[str]:
+        places = np.arange(len(self.measured))[columns]
+        return [self.rows[index].cells[place] for place in places[self.text[index, places]]]
 
     def _counts_columns(self) -> bool:
         """Whether the first row is 0, 1, 2... above fractions, as pandas writes a bare array."""

@@ -42,7 +42,7 @@ def read_labels(
 
 
 def _key(label: str) -> str:
-    key = folded(label)
+    key = folded(label).removesuffix(".")
     # In short codes the letter case is often the point, as in AA, Aa and aa.
     short = len(key) < 3 and key not in ("no", "ok")
     return label if short else re.sub(r"^(-?\d+)[.,]0+$", r"\1", key)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from jnn.tables.header import Row
 from jnn.tables.looks import Look, look_of
 
-_COMMENT = re.compile(r"^\s*(?:[#%]+ +|#(?=[a-z]))(?![,;|\s])")
+_SPACE = r"(?:[ \t]|(?<!\d)\xa0|\xa0(?!\d))"  # Between digits, a no-break space groups thousands.
+_COMMENT = re.compile(r"^\s*(?:#+\s+|#(?=[a-z]))(?![,;|\s])")
 
 
 class Separator(NamedTuple):
@@ -37,7 +38,7 @@ class Separator(NamedTuple):
 
 
 COMMA = Separator("comma-separated text", ",")
-SPACES = Separator("aligned text", " ", r"[ \t]+")
+SPACES = Separator("aligned text", " ", f"{_SPACE}+")
 NONE = Separator("one column of text", "\x1f")
 _TAB = Separator("tab-separated text", "\t")
 # Of two that do equally well, the earlier is less likely to be part of a cell.
@@ -47,7 +48,7 @@ _USUAL = (
     Separator("bar-separated text", "|"),
     COMMA,
     Separator(
-        "aligned text", "\t", r"[ \t]{2,}|\t"
+        "aligned text", "\t", rf"{_SPACE}{{2,}}|\t"
     ),  # Its names and cells may have spaces in them.
     SPACES,
     NONE,

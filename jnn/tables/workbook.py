@@ -5,7 +5,9 @@ import io
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -39,7 +41,7 @@ def read_workbook(content: bytes, options: Options, known: list[str], usual: str
     stored = np.full((count, sheet.width), np.nan)
 
     def rows() -> Iterator[list[str]]:
-        for numbers, row in zip(stored, islice(_rows(sheet), header.start - 1, None), strict=True):
+        for numbers, row in zip(stored, _data_rows(sheet, header.start - 1), strict=True):
             numbers[:] = [cell if type(cell) in (float, int) else np.nan for cell in row]
             yield list(map(_as_typed, row))
 
@@ -93,21 +95,22 @@ def _column_number(letters: bytes) -> int:
 def _chosen_sheet(book: Any, wanted: str | None, usual: str | None) -> tuple[Any, list[str]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
+    load = partial(book.get_sheet_by_name, load_merged_cells=True)
     if wanted is not None:
         found = [name for name in names if folded(name) == folded(wanted)]
         if not found:
             raise ValueError(f"It has no sheet {quoted(wanted)}. Its sheets are {named(names)}.")
-        return book.get_sheet_by_name(found[0]), []
+        return load(found[0]), []
     shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if not shown:
         raise ValueError("It has no visible sheet of cells.")
     name = usual if usual in shown else shown[0]
     if len(shown) > 1 and usual not in shown:
-        sizes = {name: _values_in(book.get_sheet_by_name(name)) for name in shown}
+        sizes = {name: _values_in(load(name)) for name in shown}
         name = next(name for name in shown if sizes[name] >= min(max(sizes.values()) / 2, 50))
     others = named(other for other in names if other != name)
     notes = [f"Its other sheets are {others}; --sheet chooses one."] if others else []
-    return book.get_sheet_by_name(name), notes
+    return load(name), notes
 
 
 def _values_in(sheet: Any) -> int:
@@ -117,6 +120,20 @@ def _values_in(sheet: Any) -> int:
 def _rows(sheet: Any) -> Iterator[list[Any]]:
     """Every row from the sheet's first, each with the columns in use."""
     return sheet.iter_rows() if sheet.height else iter(())
+
+
+def _data_rows(sheet: Any, first: int) -> Iterator[list[Any]]:
+    """The rows from `first` on. A cell that is merged down several rows belongs to each."""
+    starting, merged = defaultdict(list), {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if sheet.start[1] <= left <= sheet.end[1]:
+            starting[top].append((left - sheet.start[1], bottom))
+    for number, row in islice(enumerate(_rows(sheet)), first, None):
+        merged = {column: span for column, span in merged.items() if span[0] >= number}
+        merged |= {column: (bottom, row[column]) for column, bottom in starting.get(number, ())}
+        for column, (_, cell) in merged.items():
+            row[column] = cell
+        yield row
 
 
 def _head(sheet: Any) -> list[Row]:
