@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import io
 import json
+import runpy
 import shlex
 from pathlib import Path
 
@@ -99,6 +100,16 @@ def test_fit_predict_evaluate_and_inspect(table):
         csv_of("predict python inputs.txt")["prediction"], direct.predict(x_test)
     )
     assert json_of("evaluate python bare.txt --target 4")["scores"][0] == pytest.approx(scores)
+
+
+def test_export_and_plots(table):
+    facts = json_of(f"fit old.csv --target y --out model --plots pictures {SMALL}")
+    assert facts["plots"]
+    assert sorted(facts["plots"]) == sorted(map(str, Path("pictures").iterdir()))
+    succeeds("export model --out model.py")
+    exported = runpy.run_path("model.py")["predict"](table[2])
+    np.testing.assert_allclose(exported, csv_of("predict model new.csv")["prediction"], atol=1e-5)
+    assert "--format" in fails("export model --out model.txt")
 
 
 def test_a_linear_target_is_called_no_better():

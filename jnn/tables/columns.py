@@ -54,6 +54,10 @@ class Column:
     @cached_property
     def kind(self) -> KindName:
         """The kind that is settled, or else the one that the cells suggest."""
+        if self._rule.kind is None and self._absent.all():
+            # One program writes a gap in one way, so NA beside None are labels.
+            words = distinct(without(self._cells.text, self._given))[0]
+            return "category" if sum(map(str.isalpha, words)) > 1 else "number"
         return self._rule.kind or _kind_of(self._present)
 
     @cached_property
