@@ -6,13 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jnn.tables import Schema, delimited, limits, read, reading
+from jnn.tables import Schema, content, delimited, limits, read, regular
 
 NAN = np.nan
 
 
-@pytest.fixture
-def table_of(tmp_path):
+@pytest.fixture(params=["small", "large"])
+def table_of(tmp_path, request, monkeypatch):
+    """Every case is also read in the way that large files are."""
+    if request.param == "large":
+        monkeypatch.setattr(regular, "LARGE", 0)
+        monkeypatch.setattr(content, "_BLOCK", 7)
+
     def table_of(content, name="t.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return read(tmp_path / name, **options)
@@ -59,6 +64,7 @@ def test_the_forms_of_one_table(table_of, text, note):
     table = table_of(text)
     assert table.frame.to_dict("list") == {"a": [1.5, 3], "b": [2, -4.25]}
     assert note in repr(table)
+    table.frame.iloc[0, 0] = 0  # It is the caller's to change.
 
 
 @pytest.mark.parametrize(
@@ -213,7 +219,7 @@ def test_columns_without_names_match_only_by_a_clear_count(table_of):
         table_of("1 2 3 4\n", like=like)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_random_tables_come_back(table_of, seed):
     random = np.random.default_rng(seed)
 
@@ -249,15 +255,24 @@ def test_random_tables_come_back(table_of, seed):
     np.testing.assert_equal(found.to_dict("list"), frame.to_dict("list"))
 
 
+def test_what_comes_long_after_the_first_rows_is_still_seen(table_of):
+    start = "a;b\n" + "1;2\n5;3\n" * 200
+    assert table_of(start + "NA;NA\n").frame.iloc[-1].isna().all()
+    assert table_of(start + "2,5;1\n").frame["a"].iloc[-1] == 2.5
+    for cell, cause in {"1.234": "ambiguous", "oops": "not a finite number"}.items():
+        with pytest.raises(ValueError, match=f"line 402, which is {cause}"):
+            table_of(f"{start}{cell};1\n")
+
+
 def test_limits(table_of, tmp_path, monkeypatch):
     with (tmp_path / "sparse.csv").open("wb") as file:
-        file.truncate(reading.MAX_BYTES + 1)
+        file.truncate(limits.MAX_BYTES + 1)
     with pytest.raises(ValueError, match="bytes, over the limit"):
         read(tmp_path / "sparse.csv")
     with pytest.raises(ValueError, match="columns, over the limit"):
         table_of("1," * limits.MAX_COLUMNS + "1\n")
     with pytest.raises(ValueError, match="over the limit"):
-        table_of("x" * (delimited._HEAD_CHARACTERS + 1))
+        table_of("x" * (delimited._HEAD_BYTES + 1))
     monkeypatch.setattr(limits, "MAX_ROWS", 2)
     with pytest.raises(ValueError, match="3 rows, over the limit"):
         table_of("a\n1\n2\n3\n")

@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
         columns |= _titled("probability", chances, fit.classes.tolist())
     if taken := [name for name in kept if name in columns]:
         raise ValueError(f"--keep {quoted(taken[0])} has the name of a column of the output.")
-    copies = {n: source.grid.columns[source.grid.find(n)].text.to_pylist() for n in kept}
+    copies = {name: source.grid.text(name).to_pylist() for name in kept}
     if schema.sequence is None:
         _warn_of_guesses(fit, table.frame, schema)
     write((as_json if arguments.json else as_csv)(pd.DataFrame(copies | columns)), arguments.out)

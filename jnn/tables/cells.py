@@ -30,6 +30,19 @@ class Cells(NamedTuple):
         return Cells(self.text.filter(rows), None if self.stored is None else self.stored[rows])
 
 
+class Parsed(NamedTuple):
+    """A column of plain numbers, with NaN in its gaps. Its text is fetched only on demand."""
+
+    numbers: Numbers
+    mark: str | None
+    spell: Callable[[], Text]
+
+
+def as_typed(column: Cells | Parsed) -> Cells:
+    """A column's cells, whether or not it was parsed."""
+    return Cells(column.spell()) if isinstance(column, Parsed) else column
+
+
 class CellError(ValueError):
     """A cell that cannot be read. Whoever knows its line and column adds them."""
 

@@ -14,8 +14,10 @@ from jnn.tables.cells import (
     Cells,
     Mask,
     Numbers,
+    Parsed,
     Text,
     as_mask,
+    as_typed,
     distinct,
     is_one_of,
     is_present,
@@ -45,15 +47,16 @@ class Reading(NamedTuple):
 class Column:
     """A column on its way to values. `rule` holds what is settled beforehand."""
 
-    def __init__(self, cells: Cells, rule: Rule, options: Options, as_typed: bool = False) -> None:
-        self._cells, self._rule, self._options, self._as_typed = cells, rule, options, as_typed
-        self._given = gaps.as_given(cells.text, options.missing)
-        self._absent = self._given | is_one_of(cells.text, gaps.WORDS)
-        self._present = without(cells.text, self._absent)
+    def __init__(self, column: Cells | Parsed, rule: Rule, options: Options, exact: bool) -> None:
+        self._column, self._rule, self._options, self._exact = column, rule, options, exact
+        usable = isinstance(column, Parsed) and rule.kind in (None, "number")
+        self._parsed = column if usable else None
 
     @cached_property
     def kind(self) -> KindName:
         """The kind that is settled, or else the one that the cells suggest."""
+        if self._parsed is not None:
+            return "number"
         if self._rule.kind is None and self._absent.all():
             # One program writes a gap in one way, so NA beside None are labels.
             words = distinct(without(self._cells.text, self._given))[0]
@@ -63,6 +66,8 @@ class Column:
     @cached_property
     def mark(self) -> tuple[str | None, Mask | None]:
         """The decimal mark that the cells prove, or else the cells that need one."""
+        if self._parsed is not None:
+            return self._parsed.mark, None
         return shown_mark(self._typed) if self.kind == "number" else (None, None)
 
     def read(self, mark: str | None, order: str | None) -> Reading:
@@ -79,6 +84,22 @@ class Column:
         return Reading(ticks, Rule("time", dates=order), self._tally(self._absent), [])
 
     @cached_property
+    def _cells(self) -> Cells:
+        return as_typed(self._column)
+
+    @cached_property
+    def _given(self) -> Mask:
+        return gaps.as_given(self._cells.text, self._options.missing)
+
+    @cached_property
+    def _absent(self) -> Mask:
+        return self._given | is_one_of(self._cells.text, gaps.WORDS)
+
+    @cached_property
+    def _present(self) -> Text:
+        return without(self._cells.text, self._absent)
+
+    @cached_property
     def _typed(self) -> Text:
         stored = self._cells.stored
         return self._present if stored is None else without(self._present, ~np.isnan(stored))
@@ -92,29 +113,32 @@ class Column:
                 "which is ambiguous: the mark may start the decimals or group the thousands. "
                 "Name the decimal mark, with --decimal . or --decimal ,",
             )
-        numbers = self._spelled(mark or ".")
-        self._check(~np.isfinite(numbers), "a finite number", mark)
+        if self._parsed is None or np.isinf(numbers := self._parsed.numbers).any():
+            numbers = self._spelled(mark or ".")
+            self._check(~np.isfinite(numbers), "a finite number", mark)
         if doubtful is not None and self._options.decimal is None:
             row = int(doubtful.argmax())
             if mark not in (cell := self._cells.text[row].as_py()):
                 remarks.append(f"read {quoted(cell)} as {numbers[row]:g}; --decimal changes that")
-        codes = self._rule.codes
-        given = gaps.given_codes(self._options.missing)
-        if given:
+        numbers, codes, near = self._without_codes(numbers)
+        remarks += [
+            f"{code:g} lies near other values, so it is a number; see --missing" for code in near
+        ]
+        rule = Rule("number", codes=codes, decimal=mark)
+        numbers = np.require(numbers, requirements="W")  # Arrow's arrays are read-only.
+        return Reading(numbers, rule, self._tally(np.isnan(numbers)), remarks)
+
+    def _without_codes(self, numbers: Numbers) -> tuple[Numbers, tuple[float, ...], list[float]]:
+        """The numbers with NaN for codes, the usual codes that count, and those that do not."""
+        if given := gaps.given_codes(self._options.missing):
             numbers = np.where(np.isin(numbers, given), np.nan, numbers)
         if self._options.keep_codes:
-            codes = ()
-        elif codes is None:
-            codes = gaps.far_codes(numbers)
-            kept = [code for code in gaps.CODES if code not in codes and code in numbers]
-            remarks += [
-                f"{code:g} lies near other values, so it is a number; see --missing"
-                for code in kept
-            ]
-        if (numbers <= max(gaps.CODES)).any():
-            numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-        rule = Rule("number", codes=codes, decimal=mark)
-        return Reading(numbers, rule, self._tally(np.isnan(numbers)), remarks)
+            return numbers, (), []
+        codes = gaps.far_codes(numbers) if self._rule.codes is None else self._rule.codes
+        if not len(low := numbers[numbers <= max(gaps.CODES)]):
+            return numbers, codes, []
+        near = [code for code in gaps.CODES if code not in codes and code in low]
+        return np.where(np.isin(numbers, codes), np.nan, numbers), codes, near
 
     def _spelled(self, mark: str) -> Numbers:
         numbers, stored = read_numbers(self._typed, mark), self._cells.stored
@@ -131,7 +155,7 @@ class Column:
             if is_present(self._present).any():
                 codes += tuple(gaps.given_codes(self._options.missing))
                 absent = self._absent | np.isin(numbers, codes)
-        labels, remarks = read_labels(without(self._cells.text, absent), known, self._as_typed)
+        labels, remarks = read_labels(without(self._cells.text, absent), known, self._exact)
         # A model keeps no labels that it cannot use, such as people's names.
         common = labels.value_counts().sort_values(ascending=False, kind="stable")
         common = common if self._rule.kind else common[common > 1]
@@ -152,8 +176,13 @@ class Column:
     def _tally(self, missing: Mask) -> dict[str, int]:
         if not missing.any():
             return {}
-        spellings, places = distinct(self._cells.text.filter(missing))
-        return dict(zip(spellings, np.bincount(places).tolist(), strict=True))
+        if self._parsed is None:
+            spellings, places = distinct(self._cells.text.filter(missing))
+            words = [quoted(spelling) if spelling else "an empty cell" for spelling in spellings]
+            return dict(zip(words, np.bincount(places).tolist(), strict=True))
+        codes, counts = np.unique(self._parsed.numbers[missing], return_counts=True)
+        words = ["an empty cell or a word such as NA" if c != c else f"'{c:g}'" for c in codes]
+        return dict(zip(words, counts.tolist(), strict=True))
 
 
 def _kind_of(present: Text) -> KindName:

@@ -1,51 +1,35 @@
 """Text files: comma, semicolon, tab or aligned columns."""
 
+import codecs
 import csv
-import io
 import re
 from array import array
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import accumulate
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv as arrow_csv
 
-from jnn.tables.cells import Cells, Text, transposed
+from jnn.tables.cells import Cells, transposed
+from jnn.tables.content import Content, as_text, line_count, single_spaced
 from jnn.tables.grid import Grid, trimmed
 from jnn.tables.header import HEAD_ROWS, Header, Row, find_header
 from jnn.tables.limits import MAX_COLUMNS, check_limit, check_shape
 from jnn.tables.looks import Look, look_of
 from jnn.tables.options import Options
+from jnn.tables.regular import split_regular
 from jnn.tables.separators import Separator, find_separator, named_separator, usual_width
 from jnn.tables.words import counted, quoted
 
-_HEAD_CHARACTERS = 2_000_000  # Also the longest line that a file may start with.
-
-Body = tuple[list[Text], np.ndarray, list[str]]  # Columns, line numbers and notes.
+_HEAD_BYTES = 2_000_000  # Also the longest line that a file may start with.
 
 
-def decoded(content: bytes, encoding: str | None) -> str:
-    """The text of a file, with one kind of line end."""
-    name = encoding or "UTF-8"
-    advice = "Name its encoding, as in --encoding cp1252 or --encoding utf-16."
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), name).read()
-    except LookupError:
-        raise ValueError(f"--encoding {name} is not an encoding of text.") from None
-    except UnicodeError:
-        raise ValueError(f"It is not text in the {name} encoding. {advice}") from None
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
-        raise ValueError(f"Line {line} has a NUL character, so it is not {name} text. {advice}")
-    return text.removeprefix("\ufeff")
-
-
-def read_delimited(text: str, options: Options, known: Collection[str]) -> Grid:
-    """Find the separator and the header in the first lines, and split the rest."""
+def read_delimited(content: Content, options: Options, known: Collection[str]) -> Grid:
+    """Find the separator and the header in the first lines of UTF-8 text, and split the rest."""
     options.refuse("a text file", "sheet")
-    lines = _first_lines(text)
-    offsets = np.cumsum([0, *map(len, lines)])
+    head = _first_lines(content)
+    lines = list(map(as_text, head))
+    mark = len(codecs.BOM_UTF8) * (content[:3] == codecs.BOM_UTF8)
+    offsets = [mark, *accumulate(map(len, head))]
     name = options.separator
     if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):  # As Excel takes it.
         name, lines[0] = name or stated[1], "\n"
@@ -57,15 +41,23 @@ def read_delimited(text: str, options: Options, known: Collection[str]) -> Grid:
     check_limit(max((len(row.cells) for row in rows), default=0), MAX_COLUMNS, "columns")
     header = find_header(rows, options.header, known, options.missing, "line")
     names = _names(header, rows)
-    body = text[offsets[header.start - 1] :]
-    count = body.count("\n") + (not body.endswith("\n"))
-    check_shape(count, len(names))
-    split = _split_regular(body, separator, len(names), header.start, count)
-    columns, numbers, notes = split or _split_any(body, separator, names, header.start)
+    start, tail = offsets[header.start - 1], content[-_HEAD_BYTES:]
+    body = memoryview(content)[start : len(content) - len(tail) + len(tail.rstrip(b"\r\n"))]
+    shape = line_count(body), len(names)
+    check_shape(*shape)
+    first = [row for row in rows if row.line >= header.start]
+    columns, numbers, notes = None, header.start + np.arange(shape[0]), []
+    if separator.gap is None:  # Arrow would keep a quote that follows a space.
+        if content.find(b'"', start) < 0 or content.find(f'{separator.character} "'.encode()) < 0:
+            columns = split_regular(body, separator.character, shape, first, options)
+    elif all(content.find(sign, start) < 0 for sign in (b'"', b"\t", b"\xa0")):
+        columns = split_regular(single_spaced(body), " ", shape, first, options)
+    if columns is None:
+        columns, numbers, notes = _split_any(as_text(body), separator, names, header.start)
     grid = Grid(
         separator.name,
         names,
-        list(map(Cells, columns)),
+        columns,
         numbers,
         header.notes + notes,
         separator=separator.character,
@@ -74,13 +66,13 @@ def read_delimited(text: str, options: Options, known: Collection[str]) -> Grid:
     return trimmed(grid)
 
 
-def _first_lines(text: str) -> list[str]:
-    lines = list(islice(io.StringIO(text[:_HEAD_CHARACTERS]), HEAD_ROWS))
-    if sum(map(len, lines)) == _HEAD_CHARACTERS:
+def _first_lines(content: Content) -> list[bytes]:
+    lines = content[:_HEAD_BYTES].splitlines(keepends=True)
+    if len(content) > _HEAD_BYTES:
         lines.pop()  # It may be cut short.
         if not lines:
-            raise ValueError(f"Line 1 is over the limit of {_HEAD_CHARACTERS:,} characters.")
-    return lines
+            raise ValueError(f"Line 1 is over the limit of {_HEAD_BYTES:,} bytes.")
+    return lines[:HEAD_ROWS]
 
 
 def _names(header: Header, rows: list[Row]) -> list[str]:
@@ -105,35 +97,11 @@ def _filled_width(cells: list[str]) -> int:
     return max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _split_regular(
-    body: str, separator: Separator, width: int, start: int, count: int
-) -> Body | None:
-    """The fast way, for a file whose every line is one whole row."""
-    if separator.gap is not None or ('"' in body and f'{separator.character} "' in body):
-        return None
-    names = list(map(str, range(width)))
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(body.encode()),
-            arrow_csv.ReadOptions(column_names=names, block_size=1 << 22),
-            arrow_csv.ParseOptions(
-                delimiter=separator.character,
-                newlines_in_values='"' in body,
-                ignore_empty_lines=False,
-            ),
-            arrow_csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if len(table) != count:
-        return None
-    return [column.combine_chunks() for column in table.columns], start + np.arange(count), []
-
-
-def _split_any(body: str, separator: Separator, names: list[str], start: int) -> Body:
+def _split_any(
+    body: str, separator: Separator, names: list[str], start: int
+) -> tuple[list[Cells], np.ndarray, list[str]]:
     """Follow cells that span lines, pass over remarks, and name any line of the wrong width."""
+    check_shape(body.count("\n") + 1, len(names))
     width, numbers, remarks = len(names), array("q"), []
     least = _filled_width(names) or width
 
@@ -159,7 +127,7 @@ def _split_any(body: str, separator: Separator, names: list[str], start: int) ->
         except csv.Error as error:
             raise ValueError(f"Line {line} cannot be split ({error}). Check its quotes.") from None
 
-    columns = transposed(rows(), width)
+    columns = list(map(Cells, transposed(rows(), width)))
     notes = [
         f"Skipped {counted(len(remarks), 'remark')}, from line {row.line}: {row.shown}."
         for row in remarks[:1]

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from jaxtyping import Int
 
-from jnn.tables.cells import Cells, as_mask, pc
+from jnn.tables.cells import Cells, Mask, Parsed, Text, as_mask, as_typed, pc
 from jnn.tables.words import counted, listed, name_key, named, quoted, tidy
 
 
@@ -32,7 +33,7 @@ class Grid:
 
     form: str
     names: list[str]
-    columns: list[Cells]
+    columns: Sequence[Cells | Parsed]
     lines: Int[np.ndarray, " rows"]
     notes: list[str] = dataclasses.field(default_factory=list)
     unit: str = "line"
@@ -46,6 +47,10 @@ class Grid:
     def place(self, row: int) -> str:
         """Where the user finds a row."""
         return f"{self.unit} {self.lines[row]}"
+
+    def text(self, name: str) -> Text:
+        """A column's cells as typed."""
+        return as_typed(self.columns[self.find(name)]).text
 
     def has(self, name: str) -> bool:
         """Whether some column goes by this name."""
@@ -74,8 +79,11 @@ class Grid:
 
 def trimmed(grid: Grid) -> Grid:
     """`grid` without padding, blank rows and nameless empty columns, and with a name for each."""
-    columns = [cells._replace(text=pc.utf8_trim_whitespace(cells.text)) for cells in grid.columns]
-    filled = [as_mask(pc.not_equal(cells.text, "")) for cells in columns]
+    columns = list(map(_unpadded, grid.columns))
+    filled = list(map(_filled, columns))
+    if not np.any(filled, axis=0).all():  # Only the text tells a blank row from one of NAs.
+        columns = list(map(as_typed, columns))
+        filled = list(map(_filled, columns))
     kept = [j for j, name in enumerate(grid.names) if name or filled[j].any()]
     used, notes = np.any(filled, axis=0), list(grid.notes)
     if not used.any():
@@ -85,7 +93,7 @@ def trimmed(grid: Grid) -> Grid:
         used[used.argmax() : end] = True
     if len(blank := grid.lines[:end][~used[:end]]):
         notes.append(f"Skipped {counted(len(blank), 'blank row')}, from {grid.unit} {blank[0]}.")
-    columns = [columns[j] if used.all() else columns[j].among(used) for j in kept]
+    columns = [columns[j] if used.all() else as_typed(columns[j]).among(used) for j in kept]
     names = [grid.names[j] for j in kept]
     if grid.numbered:
         notes.append("Found no header, so the columns are numbered from 1.")
@@ -99,7 +107,21 @@ def trimmed(grid: Grid) -> Grid:
     )
 
 
-def _holds_row_numbers(cells: Cells) -> bool:
+def _unpadded(column: Cells | Parsed) -> Cells | Parsed:
+    if isinstance(column, Parsed):
+        return column
+    return column._replace(text=pc.utf8_trim_whitespace(column.text))
+
+
+def _filled(column: Cells | Parsed) -> Mask:
+    if isinstance(column, Parsed):
+        return ~np.isnan(column.numbers)
+    return as_mask(pc.not_equal(column.text, ""))
+
+
+def _holds_row_numbers(column: Cells | Parsed) -> bool:
     """pandas and R write their index so, and it need not be in order."""
-    whole = as_mask(pc.ascii_is_decimal(cells.text)).all()
-    return bool(whole) and len(cells.text.unique()) == len(cells.text)
+    if isinstance(column, Parsed) and (np.diff(column.numbers) == 1).all():
+        return True
+    text = as_typed(column).text
+    return bool(as_mask(pc.ascii_is_decimal(text)).all()) and len(text.unique()) == len(text)

@@ -13,9 +13,9 @@ from jnn.storage.file import PathLike
 from jnn.tables import counted_files
 from jnn.tables.cells import CellError
 from jnn.tables.columns import Column, Reading
-from jnn.tables.delimited import decoded, read_delimited
+from jnn.tables.content import as_text, as_utf8, content_of
+from jnn.tables.delimited import read_delimited
 from jnn.tables.grid import Grid
-from jnn.tables.limits import MAX_BYTES, check_limit
 from jnn.tables.options import Options
 from jnn.tables.parquet import read_parquet
 from jnn.tables.schema import Rule, Schema
@@ -110,7 +110,7 @@ class Source:
         if declared and rule.kind not in (None, "category"):
             raise ValueError(f"Column {quoted(own)} must hold {rule.kind}s, not --categories.")
         rule = rule._replace(kind="category") if declared else rule
-        return Column(self.grid.columns[index], rule, self._options, as_typed=declared)
+        return Column(self.grid.columns[index], rule, self._options, exact=declared)
 
     def table(self, rules: Mapping[str, Rule]) -> Table:
         """Read these columns, under these names."""
@@ -129,7 +129,7 @@ class Source:
                 for name, column in columns.items()
             }
             values = {name: reading.values for name, reading in readings.items()}
-            frame = pd.DataFrame(values, pd.Index(grid.lines, name=grid.unit))
+            frame = pd.DataFrame(values, pd.Index(grid.lines, name=grid.unit), copy=False)
             refuse_totals(grid, frame)
         schema = Schema(
             {name: reading.rule for name, reading in readings.items()},
@@ -142,38 +142,36 @@ class Source:
         return Table(frame, grid.form, grid.notes + _notes(readings), schema)
 
     def _split(self) -> Grid:
-        check_limit(self._path.stat().st_size, MAX_BYTES, "bytes")
-        with self._path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)  # A pipe has no size to ask for.
-        check_limit(len(content), MAX_BYTES, "bytes or more")
-        options, like = self._options, self._like
+        content, options, like = content_of(self._path), self._options, self._like
         known = [] if like.numbered else like.inputs
-        if content.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-            return read_workbook(content, options, known, like.sheet)
-        if content.startswith(b"PAR1\x15"):
-            return read_parquet(content, options)
-        text = decoded(content, options.encoding)
-        del content
-        if counted_files.is_proben(text):
-            return counted_files.read_proben(text, options)
-        if counted_files.is_fann(text, self._path.suffix.lower()):
-            return counted_files.read_fann(text, options)
-        return read_delimited(text, options, known)
+        if content[:4] in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+            return read_workbook(content[:], options, known, like.sheet)
+        if content[:5] == b"PAR1\x15":
+            return read_parquet(content[:], options)
+        content = as_utf8(content, options.encoding)
+        start = as_text(b"".join(content[:1000].splitlines(keepends=True)[:-1]))
+        if counted_files.is_proben(start):
+            return counted_files.read_proben(as_text(content), options)
+        if counted_files.is_fann(start, self._path.suffix.lower()):
+            return counted_files.read_fann(as_text(content), options)
+        return read_delimited(content, options, known)
 
     def _read(self, name: str, column: Column, rule: Rule, shown: set[str | None]) -> Reading:
         """Where a column leaves a doubt, ask the other columns, the earlier file and custom."""
         separator = self.grid.separator
         earlier = rule.decimal if separator == self._like.separator else None
         mark = next(iter(shown)) if len(shown) == 1 else earlier
-        cells = self.grid.columns[self.grid.find(name)].text
         # Programs write 1.234 between commas or spaces, and never mean thousands by it.
         by_custom = separator in (",", " ", NONE.character) or self.grid.form == "aligned text"
         if mark is None and by_custom and (doubtful := column.mark[1]) is not None:
-            mark = "." if "." in cells[int(doubtful.argmax())].as_py() else None
+            mark = "." if "." in self.grid.text(name)[int(doubtful.argmax())].as_py() else None
         try:
             return column.read(mark, rule.dates)
         except CellError as error:
-            cell, place = quoted(cells[error.row].as_py()), self.grid.place(error.row)
+            cell, place = (
+                quoted(self.grid.text(name)[error.row].as_py()),
+                self.grid.place(error.row),
+            )
             end = "" if str(error).endswith(",") else "."
             raise ValueError(f"Column {quoted(name)} has {cell} in {place}, {error}{end}") from None
 
@@ -212,7 +210,6 @@ def _notes(readings: dict[str, Reading]) -> list[str]:
     if any(reading.rule.decimal == "," for reading in readings.values()):
         notes.append("The decimal mark is a comma.")
     return notes + [
-        f"Read {quoted(word) if word else 'an empty cell'} as missing, {counted(count, 'time')}, "
-        f"in {listed(names[word], 6)}."
+        f"Read {word} as missing, {counted(count, 'time')}, in {listed(names[word], 6)}."
         for word, count in cells.most_common()
     ]

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from jnn.tables.cells import Cells
 from jnn.tables.grid import Grid
 
 _LABEL = re.compile(
@@ -15,9 +16,10 @@ _LABEL = re.compile(
 def refuse_totals(grid: Grid, frame: pd.DataFrame) -> None:
     """Refuse a table one of whose last rows holds the sums or the means of those above."""
     columns = [np.asarray(values) for _, values in frame.items() if values.dtype == float]
+    texts = [column for column in grid.columns if isinstance(column, Cells)]
     for row in range(max(len(frame) - 3, 2), len(frame)):
         present = [numbers for numbers in columns if abs(numbers[row]) > 0]
-        labelled = any(_LABEL.fullmatch(cells.text[row].as_py()) for cells in grid.columns)
+        labelled = any(_LABEL.fullmatch(cells.text[row].as_py()) for cells in texts)
         if labelled:
             found = any(_sums_up(numbers, row, 5e-3, means=True) for numbers in present)
         else:  # Small whole numbers add up by chance, so ask for more evidence.
