@@ -225,6 +225,17 @@ def test_an_interrupted_fit_is_kept_beside_the_old_model(monkeypatch):
     assert jnn.load("m.unfinished.jnn").n_units > 0
 
 
+def test_a_failure_after_fitting_loses_neither_model(monkeypatch):
+    def full(*arguments):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(jnn.plot, "report", full)
+    Path("m.jnn").write_text("old")
+    assert "No space" in fails(f"fit old.csv --target y --out m.jnn --plots pictures {SMALL}")
+    assert Path("m.jnn").read_text() == "old"
+    assert jnn.load("m.unfinished.jnn").n_units > 0
+
+
 def test_files_that_are_not_models():
     assert "not a jnn model file" in fails("predict old.csv old.csv")
     assert "No such file" in fails("inspect nothing")

@@ -9,7 +9,7 @@ import pandas as pd
 import jnn
 from jnn.cli.examples import inputs_of, refuse_rows, targets_of, with_targets
 from jnn.cli.fitters import choose_fitter
-from jnn.cli.model_file import save_model
+from jnn.cli.model_file import exit_code, save_model
 from jnn.cli.options import check_outputs, given, open_table, refuse
 from jnn.cli.output import answer, draw, say
 from jnn.cli.scores import by_name, score_table, size_in_words, verdict
@@ -39,11 +39,14 @@ def run(arguments: Namespace) -> int:
     x, y = inputs_of(frame, schema), targets_of(frame, schema)
     fit = fitter(x, y, key=arguments.seed, **keywords)
     say(size_in_words(fit))
-    path, code = save_model(arguments.out, fit, fit, schema)
-    if code:
-        return code
-    plots = draw(arguments, fit, x, y)
-    scores = by_name(jnn.evaluate(fit, x, y), schema.targets)
+    finished = False
+    try:
+        if code := exit_code(fit):
+            return code
+        scores = by_name(jnn.evaluate(fit, x, y), schema.targets)
+        plots, finished = draw(arguments, fit, x, y), True
+    finally:  # Whatever happens now, neither this fit nor an earlier one is lost.
+        path = save_model(arguments.out, fit, schema, finished)
     better, words = verdict(fit, scores)
     say(score_table(scores), words)
     facts = {
@@ -150,4 +153,5 @@ def _split(arguments: Namespace, source: Source, frame: pd.DataFrame) -> dict[st
     roles = source.grid.roles[np.isin(source.grid.lines, frame.index)]
     parts = (np.flatnonzero(roles == role) for role in (Role.VALIDATION, Role.TEST))
     say("  The file's own validation and test rows are held out.")
-    return {"validation": jnn.Split(*(rows if len(rows) else 0.0 for rows in parts))}
+    validation, test = (rows if len(rows) else 0.0 for rows in parts)
+    return {"validation": jnn.Split(validation, test)}

@@ -8,7 +8,7 @@ import pandas as pd
 
 import jnn
 from jnn.cli.examples import refuse_rows
-from jnn.cli.model_file import load_model, save_model
+from jnn.cli.model_file import exit_code, load_model, save_model
 from jnn.cli.options import check_outputs, given, open_table, refuse
 from jnn.cli.output import answer, as_csv, draw, say
 from jnn.cli.scores import MARGIN
@@ -37,28 +37,16 @@ def run(arguments: Namespace) -> int:
     table = source.table(rules)
     say(table)
     past, steps = _in_steps(table.frame, targets, time)
-    code = 0
     if forecaster is None:
         forecaster = _fitted(arguments, past)
-        if forecaster.network is not None and forecaster.network.status == jnn.Status.INTERRUPTED:
-            code = 130
-        if arguments.out is not None:
-            schema = table.schema._replace(targets=tuple(targets))
-            _, code = save_model(arguments.out, forecaster, forecaster.network, schema)
     elif schema is not None:
         past = past.set_axis(schema.targets, axis=1)
-    outputs = {"prediction": forecaster.predict(past, horizon)}
-    if arguments.interval is not None:
-        outputs["lower"], outputs["upper"] = forecaster.interval(
-            past, horizon, level=arguments.interval
-        )
-    columns: dict[str, Any] = {"step": np.arange(horizon) + 1}
-    if steps is not None:
-        columns["time"] = as_written(steps.time_of(len(past) + np.arange(horizon)))
-    for title, values in outputs.items():
-        for name, column in zip(targets, values.reshape(horizon, -1).T, strict=True):
-            columns[f"{title}_{name}" if len(targets) > 1 else title] = column
-    plots, result = draw(arguments, forecaster, past), pd.DataFrame(columns)
+    result = _ahead(forecaster, past, targets, steps, horizon, arguments.interval)
+    plots = draw(arguments, forecaster, past)
+    code = 0 if arguments.model else exit_code(forecaster.network)
+    if arguments.out is not None:
+        schema = table.schema._replace(targets=tuple(targets))
+        save_model(arguments.out, forecaster, schema, finished=not code)
     say(*_backtest_in_words(forecaster.backtest))
     facts = {"forecast": result, "backtest": forecaster.backtest, "plots": plots}
     answer(arguments, facts, as_csv(result))
@@ -127,6 +115,27 @@ def _fitted(arguments: Namespace, past: pd.DataFrame) -> "jnn.Forecaster":
     if arguments.horizon is not None and arguments.horizon <= len(past.dropna()) // 20:
         settings["horizon"] = arguments.horizon  # A longer one leaves too few steps to judge by.
     return jnn.forecast(past, key=arguments.seed or 0, **settings)
+
+
+def _ahead(
+    forecaster: "jnn.Forecaster",
+    past: pd.DataFrame,
+    targets: list[str],
+    steps: Steps | None,
+    horizon: int,
+    level: float | None,
+) -> pd.DataFrame:
+    """A row for each step to come."""
+    outputs = {"prediction": forecaster.predict(past, horizon)}
+    if level is not None:
+        outputs["lower"], outputs["upper"] = forecaster.interval(past, horizon, level=level)
+    columns: dict[str, Any] = {"step": np.arange(horizon) + 1}
+    if steps is not None:
+        columns["time"] = as_written(steps.time_of(len(past) + np.arange(horizon)))
+    for title, values in outputs.items():
+        for name, column in zip(targets, values.reshape(horizon, -1).T, strict=True):
+            columns[f"{title}_{name}" if len(targets) > 1 else title] = column
+    return pd.DataFrame(columns)
 
 
 def _backtest_in_words(backtest: pd.DataFrame) -> list[str]:

@@ -24,10 +24,15 @@ _COMMANDS = {"Forecaster": "jnn forecast FILE --model MODEL", "LanguageModel": "
 _EXIT_CODES = {"interrupted": 130, "diverged": 1}
 
 
-def save_model(path: Path, model: Any, fit: Any, schema: Schema | None = None) -> tuple[Path, int]:
-    """Save `model`; return where, and the exit code. An unfinished `fit` replaces no file."""
-    code, path = _EXIT_CODES.get(fit and fit.status, 0), path.expanduser()
-    if code and path.exists():
+def exit_code(fit: "jnn.Fit | None") -> int:
+    """0 unless the fit was cut short."""
+    return 0 if fit is None else _EXIT_CODES.get(fit.status, 0)
+
+
+def save_model(path: Path, model: Any, schema: Schema | None, finished: bool) -> Path:
+    """Save `model`, and return where. One from a run that has not `finished` replaces no file."""
+    path = path.expanduser()
+    if not finished and path.exists():
         path = path.with_name(f"{path.stem}.unfinished{path.suffix}")
     with tempfile.TemporaryDirectory() as folder:
         jnn.save(draft := Path(folder, "model"), model)
@@ -36,7 +41,7 @@ def save_model(path: Path, model: Any, fit: Any, schema: Schema | None = None) -
         header |= {"table": (text := schema.to_json()), "table_crc32": _checksum(text)}
     write_atomically(path, safetensors.numpy.save(arrays, header))
     say(f"Wrote {path}.")
-    return path, code
+    return path
 
 
 def is_model(path: Path) -> bool:

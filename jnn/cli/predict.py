@@ -55,10 +55,10 @@ def _titled(title: str, values: np.ndarray, names: Any) -> dict[str, np.ndarray]
 
 def _warn_of_guesses(fit: "jnn.Fit", frame: pd.DataFrame, schema: Schema) -> None:
     outside = fit.outside(frame, by_column=True)
-    if (rows := outside.any(axis=1)).any():
-        names = [name for name, odd in zip(schema.inputs, outside.any(axis=0), strict=True) if odd]
+    if len(rows := np.flatnonzero(outside.any(axis=1))):
+        names = np.array(schema.inputs)[outside.any(axis=0)].tolist()
         say(
-            f"  Less sure: {counted(rows.sum(), 'row')}, from {frame.index.name} "
-            f"{frame.index[rows][0]}, with a gap, a label or a range unlike the training rows' "
+            f"  Less sure: {counted(len(rows), 'row')}, from {frame.index.name} "
+            f"{frame.index[rows[0]]}, with a gap, a label or a range unlike the training rows' "
             f"in {named(names)}."
         )

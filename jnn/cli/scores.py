@@ -35,7 +35,7 @@ def by_name(scores: pd.DataFrame, targets: Sequence[str]) -> pd.DataFrame:
     """`jnn.evaluate`'s table, with the outputs' names for their numbers."""
     if "output" not in scores:
         return scores
-    return scores.assign(output=[targets[output] for output in scores["output"]])
+    return scores.assign(output=scores["output"].map(dict(enumerate(targets))))
 
 
 def score_table(scores: pd.DataFrame) -> str:

@@ -6,7 +6,7 @@ from argparse import Namespace
 import pandas as pd
 
 import jnn
-from jnn.cli.model_file import load_model, save_model
+from jnn.cli.model_file import exit_code, load_model, save_model
 from jnn.cli.options import check_outputs, given
 from jnn.cli.output import answer, as_csv, say
 from jnn.data.text import read_text
@@ -35,7 +35,8 @@ def _learn(arguments: Namespace) -> int:
     check_outputs(arguments)
     names = ("encoding", "level", "cell", "hidden", "layers", "epochs", "min_count")
     model = jnn.learn_text(arguments.file, key=arguments.seed, **given(arguments, *names))
-    path, code = save_model(arguments.out, model, model.fit)
+    code = exit_code(model.fit)
+    path = save_model(arguments.out, model, None, finished=not code)
     size, perplexity = len(model.vocabulary.tokens), math.exp(model.fit.validation_error or 0)
     say(f"Held-out perplexity: {perplexity:.4g}, among {size:,} {model.vocabulary.level}s.")
     facts = {"model": path, "vocabulary": size, "perplexity": perplexity}

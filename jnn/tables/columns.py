@@ -49,8 +49,8 @@ class Column:
 
     def __init__(self, column: Cells | Parsed, rule: Rule, options: Options, exact: bool) -> None:
         self._column, self._rule, self._options, self._exact = column, rule, options, exact
-        usable = isinstance(column, Parsed) and rule.kind in (None, "number")
-        self._parsed = column if usable else None
+        numeric = rule.kind in (None, "number")
+        self._parsed = column if numeric and isinstance(column, Parsed) else None
 
     @cached_property
     def kind(self) -> KindName:

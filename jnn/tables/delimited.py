@@ -40,12 +40,16 @@ def read_delimited(content: Content, options: Options, known: Collection[str]) -
         raise ValueError(f"Its first lines cannot be split into cells: {error}.") from None
     check_limit(max((len(row.cells) for row in rows), default=0), MAX_COLUMNS, "columns")
     header = find_header(rows, options.header, known, options.missing, "line")
-    names = _names(header, rows)
+    first = [row for row in rows if row.line >= header.start]
+    above = next((cells for line, cells in rows if line == header.start - 1), [])
+    suspect = (
+        separator.gap is None and _filled_width(above) > 1 and len(above) != usual_width(first)
+    )
+    names = _names(header, first, above if suspect else None)
     start, tail = offsets[header.start - 1], content[-_HEAD_BYTES:]
     body = memoryview(content)[start : len(content) - len(tail) + len(tail.rstrip(b"\r\n"))]
     shape = line_count(body), len(names)
     check_shape(*shape)
-    first = [row for row in rows if row.line >= header.start]
     columns, numbers, notes = None, header.start + np.arange(shape[0]), []
     if separator.gap is None:  # Arrow would keep a quote that follows a space.
         if content.find(b'"', start) < 0 or content.find(f'{separator.character} "'.encode()) < 0:
@@ -75,22 +79,25 @@ def _first_lines(content: Content) -> list[bytes]:
     return lines[:HEAD_ROWS]
 
 
-def _names(header: Header, rows: list[Row]) -> list[str]:
-    """A name, perhaps an empty one, for each cell of a data row."""
-    data = [row for row in rows if row.line >= header.start]
-    width, names = usual_width(data), header.names or []
+def _names(header: Header, data: list[Row], above: list[str] | None) -> list[str]:
+    """A name, perhaps an empty one, for each cell of a data row.
+
+    Cells `above` a table without a header are more likely a header that does not fit than a title.
+    """
+    width, names = max(usual_width(data), 1), header.names or above
+    if names is None:
+        return [""] * width
     named = _filled_width(names)
-    if data and header.names is not None:
-        sizes = [(len(cells), _filled_width(cells)) for _, cells in data]
-        if not any(filled <= len(names) and named <= size for size, filled in sizes):
-            raise ValueError(
-                f"Its header has {counted(named, 'name')}, but line {data[0].line} has "
-                f"{counted(sizes[0][0], 'cell')}. Give each column a name, put quotes around cells "
-                "that hold the separator, or say where the names are with --header."
-            )
-    return (names + [""] * width)[
-        : max(named, width if width <= len(names) + 1 or not names else 0)
-    ]
+    sizes = [(len(cells), _filled_width(cells)) for _, cells in data]
+    fits = any(filled <= len(names) and named <= size for size, filled in sizes)
+    if data and not (fits and header.names):
+        raise ValueError(
+            f"Its header has {counted(named, 'name')}, but line {data[0].line} has "
+            f"{counted(sizes[0][0], 'cell')}. Give each column a name, put quotes around cells "
+            "that hold the separator, or say where the names are with --header."
+        )
+    trailing = width == len(names) + 1 and all(filled < width for _, filled in sizes)
+    return [*names, ""] if trailing else names[: max(named, width)]
 
 
 def _filled_width(cells: list[str]) -> int:

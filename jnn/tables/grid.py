@@ -100,6 +100,8 @@ def trimmed(grid: Grid) -> Grid:
     elif not names[0] and len(names) > 1 and _holds_row_numbers(columns[0]):
         notes.append("Skipped the first column, which has no name and numbers the rows.")
         names, columns = names[1:], columns[1:]
+    if not grid.numbered and "" in names:
+        notes.append(f"Column {names.index('') + 1} has values but no name, so it is numbered.")
     blank_name = "{}" if grid.numbered else "column {}"
     names = [name or blank_name.format(j + 1) for j, name in enumerate(names)]
     return dataclasses.replace(

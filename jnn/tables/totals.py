@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from jnn.tables.cells import Cells
+from jnn.tables.cells import Cells, Text, is_one_of
 from jnn.tables.grid import Grid
 
 _LABEL = re.compile(
@@ -19,7 +19,7 @@ def refuse_totals(grid: Grid, frame: pd.DataFrame) -> None:
     texts = [column for column in grid.columns if isinstance(column, Cells)]
     for row in range(max(len(frame) - 3, 2), len(frame)):
         present = [numbers for numbers in columns if abs(numbers[row]) > 0]
-        labelled = any(_LABEL.fullmatch(cells.text[row].as_py()) for cells in texts)
+        labelled = any(_is_label(cells.text, row) for cells in texts)
         if labelled:
             found = any(_sums_up(numbers, row, 5e-3, means=True) for numbers in present)
         else:  # Small whole numbers add up by chance, so ask for more evidence.
@@ -30,6 +30,12 @@ def refuse_totals(grid: Grid, frame: pd.DataFrame) -> None:
                 f"{grid.place(row).capitalize()} is not data: its values are the columns' "
                 f"{'sums or means' if labelled else 'sums'}. Delete that row of totals."
             )
+
+
+def _is_label(text: Text, row: int) -> bool:
+    """A word that other rows have too, as among poor, average and good, is a category."""
+    cell = text[row].as_py()
+    return bool(_LABEL.fullmatch(cell)) and is_one_of(text, [cell]).sum() == 1
 
 
 def _sums_up(numbers: np.ndarray, row: int, tolerance: float, means: bool = False) -> bool:
