@@ -36,6 +36,8 @@ def _files() -> Iterator[tuple[str, bytes, dict[str, Any]]]:
     mixed["rock"] = random.choice(["sand", "shale", "lime"], ROWS)
     mixed["time"] = pd.date_range("2020-01-01", periods=ROWS, freq="min", unit="s")
     yield "gaps, labels and times", _text(mixed), {"parse_dates": ["time"]}
+    yield "a blank row among the data", plain.replace(b"\n", b"\n\n", 2), {}
+    yield "a remark among the data", plain + b"# The end\n", {"comment": "#"}
 
 
 def million_rows(_: Path | None) -> Iterator[Row]:

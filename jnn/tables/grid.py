@@ -3,7 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from jaxtyping import Int
@@ -81,11 +81,11 @@ def trimmed(grid: Grid) -> Grid:
     """`grid` without padding, blank rows and nameless empty columns, and with a name for each."""
     columns = list(map(_unpadded, grid.columns))
     filled = list(map(_filled, columns))
-    if not np.any(filled, axis=0).all():  # Only the text tells a blank row from one of NAs.
+    if not reduce(np.logical_or, filled).all():  # Only the text tells a blank row from one of NAs.
         columns = list(map(as_typed, columns))
         filled = list(map(_filled, columns))
     kept = [j for j, name in enumerate(grid.names) if name or filled[j].any()]
-    used, notes = np.any(filled, axis=0), list(grid.notes)
+    used, notes = reduce(np.logical_or, filled), list(grid.notes)
     if not used.any():
         raise ValueError("It has no rows of data.")
     end = len(used) - used[::-1].argmax()

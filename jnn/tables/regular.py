@@ -51,7 +51,8 @@ def split_regular(
 
         if name not in marks:
             return Cells(table[name].combine_chunks())
-        numbers = np.concatenate([chunk.to_numpy(False) for chunk in table[name].chunks])
+        numbers = np.frombuffer(pa.allocate_buffer(8 * len(table)))  # Faster than NumPy's pages.
+        np.concatenate([chunk.to_numpy(False) for chunk in table[name].chunks], out=numbers)
         return Parsed(numbers, marks[name], cache(spell))
 
     return list(map(column, names))
