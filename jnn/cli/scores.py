@@ -50,15 +50,15 @@ def verdict(fit: "jnn.Fit", scores: pd.DataFrame) -> tuple[bool | None, str]:
     if split is None:
         return None, "No rows were held out, so nothing shows how well the model predicts new ones."
     measure = "rmse" if "rmse" in scores else "log_loss"
+    linear_itself = "" if fit.n_units else "has no hidden unit, and so "
     wins, lines = [], []
     for row in scores[scores["split"] == split].to_dict("records"):
         own, linear = row[measure], row[f"linear_{measure}"]
-        # Without a hidden unit, the network is itself a linear model.
         wins.append(fit.n_units > 0 and bool(own < (1 - MARGIN) * linear))
         outcome = (
             f"The network's is {1 - own / linear:.0%} lower."
             if wins[-1]
-            else "The network is no better than a linear model."
+            else f"The network {linear_itself}is no better than a linear model."
         )
         of = f" of {quoted(row['output'])}" if "output" in row else ""
         lines.append(
