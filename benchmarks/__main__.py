@@ -22,6 +22,7 @@ from benchmarks import (
     recurrent,
     rnn_speed,
     rnn_tasks,
+    tables,
     text,
 )
 from benchmarks.measure import MissingError, Row, markdown
@@ -41,6 +42,7 @@ BENCHMARKS = {
         forecasts,
         text,
         boosting,
+        tables,
     )
     for run in module.BENCHMARKS
 }

@@ -103,7 +103,7 @@ def test_evaluate_agrees_with_numpy_and_scikit_learn(swept, table):
 
 
 def test_a_committees_validation_figures_are_out_of_fold(table):
-    fit = jnn.grow(*table[:2], members=5, max_units=10)
+    fit = jnn.grow(*table[:2], max_units=40)
     report = jnn.evaluate(fit, *table[:2]).set_index("split")
     close(report.rmse["validation"] ** 2, fit.validation_error, rtol=1e-3)
     assert report.rmse["validation"] > report.rmse["training"]

@@ -1,20 +1,12 @@
-"""Model files that also remember how their table was read.
+"""Model files that also remember how their table was read."""
 
-That is one more entry in the file's header, which `jnn.load` passes over.
-"""
-
-import tempfile
-import zlib
+import dataclasses
 from pathlib import Path
 from typing import Any, TypeVar
-
-import safetensors
-import safetensors.numpy
 
 import jnn
 from jnn.cli.output import say
 from jnn.data.columns import Columns
-from jnn.storage.file import write_atomically
 from jnn.tables.gaps import far_codes
 from jnn.tables.schema import Rule, Schema
 
@@ -34,12 +26,7 @@ def save_model(path: Path, model: Any, schema: Schema | None, finished: bool) ->
     path = path.expanduser()
     if not finished and path.exists():
         path = path.with_name(f"{path.stem}.unfinished{path.suffix}")
-    with tempfile.TemporaryDirectory() as folder:
-        jnn.save(draft := Path(folder, "model"), model)
-        header, arrays = _header(draft), safetensors.numpy.load(draft.read_bytes())
-    if schema is not None:
-        header |= {"table": (text := schema.to_json()), "table_crc32": _checksum(text)}
-    write_atomically(path, safetensors.numpy.save(arrays, header))
+    jnn.save(path, model if schema is None else dataclasses.replace(model, table=schema.to_json()))
     say(f"Wrote {path}.")
     return path
 
@@ -59,12 +46,8 @@ def load_model(path: Path, kind: type[T]) -> tuple[T, Schema | None]:
         name = type(model).__name__
         command = _COMMANDS.get(name, "jnn predict" if isinstance(model, jnn.Fit) else "Python")
         raise ValueError(f"{path} holds a {name}, not a {kind.__name__}. Use it with {command}.")
-    header = _header(path.expanduser())
-    if "table" not in header:
-        return model, None
-    if header.get("table_crc32") != _checksum(header["table"]):
-        raise ValueError(f"{path} is damaged: its checksum does not match its contents.")
-    return model, Schema.from_json(header["table"])
+    table = getattr(model, "table", None)
+    return model, None if table is None else Schema.from_json(table)
 
 
 def load_fit(path: Path) -> tuple["jnn.Fit", Schema]:
@@ -81,12 +64,3 @@ def load_fit(path: Path) -> tuple["jnn.Fit", Schema]:
         for place, (name, kind) in enumerate(zip(names, columns.kinds, strict=True))
     }
     return fit, Schema(rules, numbered=0 if columns.names else len(names))
-
-
-def _header(path: Path) -> dict[str, str]:
-    with safetensors.safe_open(path, "np") as file:
-        return file.metadata()
-
-
-def _checksum(text: str) -> str:
-    return str(zlib.crc32(text.encode()))

@@ -28,7 +28,7 @@ def answers_by_split(fit: Fit, x: Any, y: Any, mask: Any = None) -> Splits:
         chosen, own = fit.roles == role, answers
         if role == Role.VALIDATION and len(chosen) > 1 and chosen.any():
             members = [Answers.of(fit.alone(m), x, examples, mask) for m in range(len(chosen))]
-            own = out_of_fold(members, chosen)
+            own = out_of_fold(members, chosen, fit)
         if chosen.any():
             splits[role.name.lower()] = own.among(chosen.any(axis=0))
     return splits

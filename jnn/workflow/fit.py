@@ -43,6 +43,7 @@ class Fit(Saveable):
             in `paused`, it is what `start=` goes on with.
         fingerprint: A checksum of x, by which `jnn.evaluate` recognises the rows.
         misses: The sizes of a regression's held-out errors, for intervals.
+        table: For a model from the command line, how its table was read: a `Schema` as JSON.
     """
 
     network: Any
@@ -57,6 +58,7 @@ class Fit(Saveable):
     fingerprint: int
     paused: Any
     misses: Misses | None
+    table: str | None = dataclasses.field(default=None, kw_only=True)
 
     @property
     def model(self) -> Any:

@@ -59,12 +59,14 @@ class Forecaster(Saveable):
         inputs: Those of the extra inputs, if there are any.
         errors: For "forecaster", "linear" and "persistence", the scaled errors in the backtest:
             (origins, horizon, series), with NaN where the truth is unknown.
+        table: For a model from the command line, how its table was read: a `Schema` as JSON.
     """
 
     model: Blend
     series: SeriesColumns
     inputs: SeriesColumns | None
     errors: dict[str, Forecasts]
+    table: str | None = dataclasses.field(default=None, kw_only=True)
 
     @property
     def window(self) -> int:

@@ -110,7 +110,7 @@ def evaluate(
         if len(fit.roles) > 1:
             members = [answers(fit.alone(member)) for member in range(len(fit.roles))]
             linears = [answers(linear(roles == Role.TRAINING)) for roles in fit.roles]
-            both_out = [out_of_fold(each, held_out) for each in (members, linears)]
+            both_out = [out_of_fold(members, held_out, fit), out_of_fold(linears, held_out)]
         else:
             both_out = both
         parts["validation"] = [part.among(held_out.any(axis=0)) for part in both_out]
@@ -288,11 +288,14 @@ def _linear_like(fit: Fit, x: Any, y: Any, split: Any, sample_weight: Any, mask:
     )
 
 
-def out_of_fold(members: list[Answers], held_out: Bool[np.ndarray, "members rows"]) -> Answers:
-    """For each row, the mean answer of the members that held it out."""
-    holds = held_out[:, members[0].rows, None]
+def out_of_fold(
+    members: list[Answers], held_out: Bool[np.ndarray, "members rows"], fit: Fit | None = None
+) -> Answers:
+    """For each row, the mean answer of the members that held it out, weighed as in `fit`."""
+    shares = np.ones(len(members)) if fit is None else np.asarray(fit.model.shares, float)
+    holds = (shares[:, None] * held_out)[:, members[0].rows, None]
     total = np.sum([member.predicted for member in members] * holds, axis=0)
-    return members[0]._replace(predicted=total / np.maximum(holds.sum(axis=0), 1))
+    return members[0]._replace(predicted=total / np.maximum(holds.sum(axis=0), 1e-30))
 
 
 def _rows(label: dict[str, Any], answers: Answers, linear: Answers | None = None) -> Scores:
