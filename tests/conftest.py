@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from jnn.core import programs
+
 # The suite's time goes to compiling, not to running what was compiled.
 jax.config.update("jax_disable_most_optimizations", True)
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # For subprocesses.
@@ -13,6 +15,15 @@ if jax.__version_info__ < (0, 11):
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def few_compiled_programs():
+    """Clear them between modules, so that it never happens while a test counts compilations."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(programs, "MOST_MAPS", 12_000)
+        patch.setattr(programs, "_next_check", 0.0)
+        programs.make_room()
 
 
 @pytest.fixture

@@ -51,3 +51,14 @@ def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
 def test_the_reference_lists_every_public_name(module):
     section = (ROOT / "docs/api.md").read_text().split(f"## `{module}`\n")[1].split("\n## ")[0]
     assert [name for name in import_module(module).__all__ if f"`{name}`" not in section] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The limit is Linux's.")
+def test_a_fit_drops_compiled_programs_that_near_the_limit_on_memory_maps():
+    python(
+        "import jnn, numpy as np; from jnn.core import programs\n"
+        "maps = lambda: len(open('/proc/self/maps').readlines())\n"
+        "x = np.arange(30.0)[:, None]; fit = jnn.grow(x, x**2, members=1, max_units=2)\n"
+        "before = maps(); programs.MOST_MAPS, programs._next_check = before - 200, 0\n"
+        "assert abs(fit.predict(x) - x**2).max() < 100 and maps() < before - 200"
+    )

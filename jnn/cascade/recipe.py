@@ -29,7 +29,6 @@ class Variety(eqx.Module):
     )
     ramps: bool = eqx.field(static=True, default=True)
     relevance: Setting = 0.7
-    class_relevance: Setting = 1.2  # A label says less than a value, and supports fewer inputs.
     damping: Setting = 1500.0
 
 

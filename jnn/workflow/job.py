@@ -9,6 +9,7 @@ from jaxtyping import Float, UInt32
 
 from jnn.core.data import Data
 from jnn.core.keys import generator
+from jnn.core.programs import make_room
 from jnn.core.settings import check_choice, check_count, check_number
 from jnn.core.status import Status
 from jnn.core.stopping import Goal
@@ -123,6 +124,7 @@ def prepare(
 
     `head` describes a given network's outputs, for inputs shaped like its argument.
     """
+    make_room()
     check_choice("scale", scale, (AUTO, "standard", "range", True, False, None))
     check_choice("log_target", log_target, (True, False, None))
     check_choice("progress", progress, (True, False, None))

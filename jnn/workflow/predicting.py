@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from jnn.core.programs import make_room
 from jnn.data.layout import Layout
 from jnn.data.padding import padded
 
@@ -32,6 +33,7 @@ def likeliest(net: Float[Array, "... classes"]) -> Float[Array, "... 1"]:
 
 def table_outputs(model: Any, x: Flat) -> Flat:
     """The outputs for each row."""
+    make_room()
     block = _block(len(x), BLOCKS[-1])
     starts = range(0, max(len(x), 1), block)
     blocks = [_batch(model, padded(x[start : start + block], block)) for start in starts]

@@ -28,14 +28,13 @@ def is_varied(recipe: Recipe, job: Job) -> bool:
 def member_recipe(recipe: Recipe, job: Job) -> Recipe:
     """The recipe that each member of a varied committee grows by."""
     assert recipe.variety is not None
-    classes = job.encoding.task == "classification"
     units = dataclasses.replace(
         recipe.units,
         activations=(*recipe.units.activations, *recipe.variety.activations),
         spread=2 * recipe.units.spread,
         siblings=False,
         team=True,
-        relevance=recipe.variety.class_relevance if classes else recipe.variety.relevance,
+        relevance=recipe.variety.relevance,
         sample=recipe.units.sample or POOL_ROWS + np.size(job.training[0].weight) // 32,  # pyright: ignore
         damping=recipe.variety.damping,
     )

@@ -1,0 +1,25 @@
+"""Keeping a long-lived process's compiled programs within what the system allows."""
+
+import gc
+import time
+from pathlib import Path
+
+import jax
+
+# XLA maps memory for each compiled CPU kernel, some thousands of times for a committee, and
+# crashes at Linux's usual limit of 65,530 maps.
+MOST_MAPS = 40_000
+
+_MAPS = Path("/proc/self/maps")
+_next_check = 0.0
+
+
+def make_room() -> None:
+    """Drop JAX's compiled programs if they near the limit. It looks at most once a second."""
+    global _next_check
+    if time.monotonic() < _next_check:
+        return
+    _next_check = time.monotonic() + 1
+    if _MAPS.exists() and _MAPS.read_bytes().count(b"\n") > MOST_MAPS:
+        jax.clear_caches()
+        gc.collect()
