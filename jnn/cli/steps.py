@@ -30,14 +30,14 @@ def _months(times: np.ndarray) -> Steps | None:
     """Months, quarters or years, each dated at one distance from its start or its end."""
     months = times.astype("M8[M]")
     for edge in (0, 1):
-        offsets = times - (months + edge)
+        offsets = times - (months + np.timedelta64(edge, "M"))
         if (offsets == offsets[0]).all() and (steps := _constant(months)):
             return Steps(steps.places, _shifted(steps, edge, offsets[0]))
     return None
 
 
 def _shifted(steps: Steps, edge: int, offset: Any) -> Callable[[np.ndarray], Any]:
-    return lambda places: steps.time_of(places) + edge + offset
+    return lambda places: steps.time_of(places) + np.timedelta64(edge, "M") + offset
 
 
 def _working_days(times: np.ndarray) -> Steps | None:
