@@ -5,33 +5,13 @@ from typing import Any
 import numpy as np
 
 from jnn.core.settings import check_choice, check_count
-from jnn.data.splits import Role
 from jnn.data.targets import Labels, Task, Values
 from jnn.plot._axes import GREY, SPLITS, Axes, axes, expect, legend, literal
 from jnn.workflow.fit import Fit
-from jnn.workflow.judging import Answers, out_of_fold, read_for
+from jnn.workflow.judging import Splits, answers_by_split, read_for
 
 MOST_POINTS = 5000  # Of a split. The figures are of all its rows.
 MOST_CLASSES = 40
-
-Splits = dict[str, Answers]
-
-
-def answers_by_split(fit: Fit, x: Any, y: Any, mask: Any = None) -> Splits:
-    """The splits of `jnn.evaluate`: "new" for other rows, and a committee's out of fold."""
-    examples = read_for(fit, x, y, None, mask)
-    answers = Answers.of(fit, x, examples, mask)
-    if examples.fingerprint != fit.fingerprint or examples.layout.rows != fit.roles.shape[1]:
-        return {"new": answers}
-    splits = {}
-    for role in (Role.TRAINING, Role.VALIDATION, Role.TEST):
-        chosen, own = fit.roles == role, answers
-        if role == Role.VALIDATION and len(chosen) > 1 and chosen.any():
-            members = [Answers.of(fit.alone(m), x, examples, mask) for m in range(len(chosen))]
-            own = out_of_fold(members, chosen, fit)
-        if chosen.any():
-            splits[role.name.lower()] = own.among(chosen.any(axis=0))
-    return splits
 
 
 def predictions(
@@ -125,7 +105,7 @@ def _splits(picture: str, task: Task, fit: Fit, x: Any, y: Any, mask: Any, outpu
         other = "confusion" if task == "regression" else "predictions"
         raise ValueError(f"plot.{picture} is for a {task}. For this fit, use plot.{other}.")
     check_count("output", output, 0, fit.encoding.targets.n_outputs - 1)
-    return answers_by_split(fit, x, y, mask)
+    return answers_by_split(fit, x, read_for(fit, x, y, None, mask), mask)
 
 
 def _titled(title: str, fit: Fit, y: Any, output: int) -> str:

@@ -59,6 +59,11 @@ class Job(NamedTuple):
             if not self.validates:
                 raise ValueError("patience watches the validation error, but no rows are held out.")
 
+    def held_out(self, model: Any) -> HeldOut:
+        """The outputs of `model` on a table's one set of validation rows."""
+        x, y, weight = map(np.asarray, self.validation[0][:3])  # pyright: ignore
+        return HeldOut(table_outputs(model, x), y, weight)
+
     def result(
         self,
         model: Any,
@@ -74,9 +79,7 @@ class Job(NamedTuple):
             warnings.warn(f"jnn: {status.message}.", RuntimeWarning, stacklevel=4)
         encoding, misses = self.encoding, None
         if self.validates and encoding.output is None:
-            if held_out is None:
-                x, y, weight = map(np.asarray, self.validation[0][:3])  # pyright: ignore
-                held_out = HeldOut(table_outputs(model, x), y, weight)
+            held_out = held_out or self.held_out(model)
             if isinstance(encoding.targets, Values):
                 misses = Misses.of(held_out)
             elif isinstance(model, Committee):  # A lone network stops at its best log loss.

@@ -14,7 +14,7 @@ from jnn.cascade import Direct, Recipe, default
 from jnn.core.keys import generator
 from jnn.core.settings import check_count
 from jnn.data.examples import Examples, Output, as_split, choose_task
-from jnn.data.splits import Role, Split
+from jnn.data.splits import Role, Roles, Split
 from jnn.data.targets import Labels, Task
 from jnn.data.tokens import Tokens
 from jnn.workflow.fit import Fit
@@ -74,6 +74,9 @@ class Answers(NamedTuple):
         return scores if len(scores) == 1 else [{"output": k, **s} for k, s in enumerate(scores)]
 
 
+Splits = dict[str, Answers]
+
+
 def evaluate(
     fit: Fit,
     x: Any,
@@ -91,31 +94,24 @@ def evaluate(
     Tokens have none either.
     """
     examples = read_for(fit, x, y, sample_weight, mask)
-    if examples.fingerprint != fit.fingerprint or examples.layout.rows != fit.roles.shape[1]:
+    own = answers_by_split(fit, x, examples, mask)
+    if "new" in own:
         if test is not None:
             raise ValueError("With test=, x and y must be the rows that the fit was made from.")
-        return pd.DataFrame(_rows({"split": "new"}, Answers.of(fit, x, examples, mask)))
+        return pd.DataFrame(_rows({"split": "new"}, own["new"]))
 
     def linear(training: Bool[np.ndarray, " rows"]) -> Fit:
         return _linear_like(fit, x, y, Split(0.0, training=training), sample_weight, mask)
 
-    def answers(fit: Fit) -> Answers:
-        return Answers.of(fit, x, examples, mask)
+    def linear_answers(member: int) -> Answers:
+        return Answers.of(linear(fit.roles[member] == Role.TRAINING), x, examples, mask)
 
-    training, testing = ((fit.roles == role).any(axis=0) for role in (Role.TRAINING, Role.TEST))
-    fits = [fit] if isinstance(fit.encoding.inputs, Tokens) else [fit, linear(training)]
-    both = list(map(answers, fits))
-    parts = {"training": [part.among(training) for part in both]}
-    if (held_out := fit.roles == Role.VALIDATION).any():
-        if len(fit.roles) > 1:
-            members = [answers(fit.alone(member)) for member in range(len(fit.roles))]
-            linears = [answers(linear(roles == Role.TRAINING)) for roles in fit.roles]
-            both_out = [out_of_fold(members, held_out, fit), out_of_fold(linears, held_out)]
-        else:
-            both_out = both
-        parts["validation"] = [part.among(held_out.any(axis=0)) for part in both_out]
-    if testing.any():
-        parts["test"] = [part.among(testing) for part in both]
+    fits, splits = [fit], [own]
+    if not isinstance(fit.encoding.inputs, Tokens):
+        fits.append(baseline := linear((fit.roles == Role.TRAINING).any(axis=0)))
+        answers, shares = Answers.of(baseline, x, examples, mask), np.ones(len(fit.roles))
+        splits.append(_by_split(fit.roles, answers, linear_answers, shares))
+    parts = {name: [each[name] for each in splits] for name in own}
     if test is not None:
         parts["new"] = [Answers.of(each, test[0], read_for(fit, *test)) for each in fits]
     return pd.DataFrame(
@@ -288,14 +284,35 @@ def _linear_like(fit: Fit, x: Any, y: Any, split: Any, sample_weight: Any, mask:
     )
 
 
-def out_of_fold(
-    members: list[Answers], held_out: Bool[np.ndarray, "members rows"], fit: Fit | None = None
-) -> Answers:
-    """For each row, the mean answer of the members that held it out, weighed as in `fit`."""
-    shares = np.ones(len(members)) if fit is None else np.asarray(fit.model.shares, float)
-    holds = (shares[:, None] * held_out)[:, members[0].rows, None]
-    total = np.sum([member.predicted for member in members] * holds, axis=0)
-    return members[0]._replace(predicted=total / np.maximum(holds.sum(axis=0), 1e-30))
+def answers_by_split(fit: Fit, x: Any, examples: Examples, mask: Any = None) -> Splits:
+    """The fit's answers on each split of the rows it was made from; on any others, "new"."""
+    answers = Answers.of(fit, x, examples, mask)
+    if examples.fingerprint != fit.fingerprint or examples.layout.rows != fit.roles.shape[1]:
+        return {"new": answers}
+    shares = np.asarray(fit.model.shares if len(fit.roles) > 1 else [1], float)
+    return _by_split(
+        fit.roles, answers, lambda member: Answers.of(fit.alone(member), x, examples, mask), shares
+    )
+
+
+def _by_split(
+    roles: Roles,
+    answers: Answers,
+    of_member: Callable[[int], Answers],
+    shares: Float[np.ndarray, " members"],
+) -> Splits:
+    """Divide `answers`. A committee's validation rows get those of the members that held them."""
+    splits = {}
+    for role in (Role.TRAINING, Role.VALIDATION, Role.TEST):
+        chosen, own = roles == role, answers
+        if not chosen.any():
+            continue
+        if role == Role.VALIDATION and len(roles) > 1:
+            holds = (shares[:, None] * chosen)[:, answers.rows, None]
+            total = np.sum([of_member(m).predicted for m in range(len(roles))] * holds, axis=0)
+            own = answers._replace(predicted=total / np.maximum(holds.sum(axis=0), 1e-30))
+        splits[role.name.lower()] = own.among(chosen.any(axis=0))
+    return splits
 
 
 def _rows(label: dict[str, Any], answers: Answers, linear: Answers | None = None) -> Scores:

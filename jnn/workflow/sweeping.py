@@ -19,11 +19,9 @@ from jnn.training.surface import LossName
 from jnn.workflow.fit import Fit
 from jnn.workflow.job import AUTO, Job, prepare
 from jnn.workflow.planning import as_network, make_plan, make_stopping, with_class_outputs
-from jnn.workflow.predicting import table_outputs
 from jnn.workflow.running import Pace, in_parallel, serial_blas
 from jnn.workflow.trainer import ERRORS, Outcome, Paused, Records, Trainer
 from jnn.workflow.training import DEFAULT_SPLIT
-from jnn.workflow.uncertainty import HeldOut
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -269,8 +267,7 @@ def _result(
             paused,
         )
     committee = Committee.of([networks[run] for run in chosen])
-    x, y, weight = map(np.asarray, trainer.sets[1][:3])
-    held_out = HeldOut(table_outputs(committee, x), y, weight)
+    held_out = job.held_out(committee)
     error = job.encoding.targets.error(*held_out[:3])
     fit = job.result(committee, status, records, error, trainer.plan, held_out=held_out)
     return Sweep(**vars(fit), best=best)

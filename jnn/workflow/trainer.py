@@ -126,7 +126,8 @@ class Trainer(NamedTuple):
         """Train until a stop, the time limit or Ctrl-C. The epoch limit counts from `run`."""
         first, total = int(run.epoch), self.stopping.epochs
         stopping = self.stopping._replace(epochs=min(first + total, 2**31 - 1))
-        chunks: list[tuple[Run, Records]] = []
+        chunks: list[Records] = []
+        reached = run
         status, deadline = Status.RUNNING, None
         kernel = recurrent_kernel(_chunk, run, self.plan, self.sets[0]) or Kernel(_advance)
         run, sets = kernel.place((run, self.sets))
@@ -138,7 +139,7 @@ class Trainer(NamedTuple):
                     count = min(pace.chunk, ROOM)
                     run, history = kernel.call(run, sets, self.plan, seed, stopping, count)
                     status, records = Status.of(run.status), self._records(history)
-                    chunks[-1:] = [(None, part) for _, part in chunks[-1:]] + [(run, records)]  # pyright: ignore
+                    reached, chunks = run, [*chunks, records]  # Together, in case of Ctrl-C.
                     pace.report(
                         int(records["epoch"][-1]) - first + 1, lambda r=records: _line(r, -1)
                     )
@@ -154,7 +155,7 @@ class Trainer(NamedTuple):
             if not chunks:
                 raise
             status = Status.INTERRUPTED
-        return self._outcome(jax.device_get(chunks[-1][0]), status, [part for _, part in chunks])
+        return self._outcome(jax.device_get(reached), status, chunks)
 
     def _first_chunk(self, run: Run) -> int:
         """At most about a tenth of a second's worth of epochs, whatever the solver."""
