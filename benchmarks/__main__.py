@@ -1,81 +1,58 @@
 """Run the benchmarks, and print each as a Markdown table."""
 
 import argparse
-import dataclasses
-import json
 import os
-import platform
+import pkgutil
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 
-import jax
-
-from benchmarks import (
-    boosting,
-    cascade,
-    classic,
-    forecasts,
-    genetic,
-    mlp_accuracy,
-    mlp_speed,
-    pruned,
-    recurrent,
-    rnn_speed,
-    rnn_tasks,
-    tables,
-    text,
-)
+import benchmarks
+from benchmarks import results
 from benchmarks.measure import MissingError, Row, markdown
 
-BENCHMARKS = {
-    run.__name__: run
-    for module in (
-        cascade,
-        pruned,
-        recurrent,
-        genetic,
-        mlp_speed,
-        mlp_accuracy,
-        classic,
-        rnn_speed,
-        rnn_tasks,
-        forecasts,
-        text,
-        boosting,
-        tables,
-    )
-    for run in module.BENCHMARKS
-}
+Benchmark = Callable[[Path | None], Iterator[Row]]
 
 
-def rows_of(run: Callable[..., Iterator[Row]], data: Path | None, kept: list[Row]) -> Iterator[Row]:
+def discover() -> dict[str, Benchmark]:
+    """The functions in each module's `BENCHMARKS`. Private modules may need a peer to import."""
+    names = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    modules = [import_module(f"benchmarks.{name}") for name in names if not name.startswith("_")]
+    return {run.__name__: run for module in modules for run in getattr(module, "BENCHMARKS", ())}
+
+
+def rows_of(run: Benchmark, data: Path | None, kept: list[Row]) -> Iterator[Row]:
     """A benchmark's rows as they come, also added to `kept`."""
     try:
         for row in run(data):
             kept.append(row)
             yield row
-    except MissingError as error:
-        yield Row(run.__name__, "", f"missing: {error}")
+    except (MissingError, ModuleNotFoundError) as error:
+        kept.append(Row(run.__name__, "", f"missing: {error}"))
+        yield kept[-1]
 
 
 def main() -> None:
     """Run those named on the command line, or all."""
+    # JAX would otherwise take most of a GPU's memory from PyTorch and from subprocesses.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    known = discover()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("names", nargs="*", help=f"any of: {', '.join(known)}")
     parser.add_argument("--data", type=Path, help="the data directory; see docs/benchmarks.md")
-    parser.add_argument("--json", type=Path, help="also write the rows to this file")
+    parser.add_argument("--json", type=Path, help="also merge the results into this file, by name")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(BENCHMARKS):
+    if unknown := set(arguments.names) - set(known):
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
-    device = jax.devices()[0].device_kind
-    print(f"JAX {jax.__version__} on {device}, {os.cpu_count()} {platform.machine()} cores")
-    rows: list[Row] = []
-    for name in arguments.names or BENCHMARKS:
-        print(f"\n{name}: {BENCHMARKS[name].__doc__}\n")
-        for line in markdown(rows_of(BENCHMARKS[name], arguments.data, rows)):
+    hardware, versions = results.hardware(), results.versions()
+    print(f"JAX {versions['jax']} on {hardware}")
+    for name in arguments.names or known:
+        print(f"\n{name}: {known[name].__doc__}\n")
+        rows: list[Row] = []
+        for line in markdown(rows_of(known[name], arguments.data, rows)):
             print(line, flush=True)
-    if arguments.json:
-        arguments.json.write_text(json.dumps([dataclasses.asdict(row) for row in rows], indent=1))
+        if arguments.json:
+            results.merge(arguments.json, {name: results.Result(hardware, versions, rows)})
 
 
 if __name__ == "__main__":

@@ -47,15 +47,17 @@ def _jnn(task: str, x: Array, y: Array, networks: list[jnn.MLP], **settings: Any
     return Row(task, "jnn.train", quality, runs.warm, runs.compile)
 
 
-def _torch_copy(network: jnn.MLP) -> Any:
+def _in_torch(network: jnn.MLP, x: Array, y: Array) -> tuple[Any, ...]:
     import torch
+
+    from benchmarks._torch import tensors
 
     layers = []
     for weight, bias in zip(network.weights, network.biases, strict=True):
         layer = torch.nn.Linear(*weight.shape[::-1])
-        layer.weight.data, layer.bias.data = torch.tensor(weight), torch.tensor(bias)
+        layer.weight.data, layer.bias.data = tensors(weight, bias)
         layers += [layer, torch.nn.Tanh()]
-    return torch.nn.Sequential(*layers[:-1])
+    return torch.nn.Sequential(*layers[:-1]), *tensors(x, y[:, None])
 
 
 def lm_iteration(directory: Path | None) -> Iterator[Row]:
@@ -119,7 +121,7 @@ def _torch_lm(x: Array, y: Array, epochs: int, network: jnn.MLP) -> float:
     import torch
     from torch_levenberg_marquardt.training import LevenbergMarquardtModule
 
-    model, inputs, targets = _torch_copy(network), torch.tensor(x), torch.tensor(y[:, None])
+    model, inputs, targets = _in_torch(network, x, y)
     trainer = LevenbergMarquardtModule(model, solve_method="cholesky")
     for _ in range(epochs):
         trainer.training_step(inputs, targets)
@@ -155,10 +157,10 @@ def _sklearn_adam(batch_size: int, x: Array, y: Array, epochs: int, network: jnn
 def _torch_adam(batch_size: int, x: Array, y: Array, epochs: int, network: jnn.MLP) -> float:
     import torch
 
-    model, inputs, targets = _torch_copy(network), torch.tensor(x), torch.tensor(y[:, None])
+    model, inputs, targets = _in_torch(network, x, y)
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
     for _ in range(epochs):
-        for rows in torch.randperm(len(x)).split(batch_size):
+        for rows in torch.randperm(len(x), device=inputs.device).split(batch_size):
             optimizer.zero_grad()
             torch.nn.functional.mse_loss(model(inputs[rows]), targets[rows]).backward()
             optimizer.step()

@@ -22,39 +22,48 @@ SIZES = {
 }
 
 
-def _throughput(cell: str) -> Iterator[Row]:
-    ratios = []
-    for (batch, time, inputs, hidden), (batches, epochs) in SIZES.items():
-        random, task = np.random.default_rng(0), f"{cell} {(batch, time, inputs, hidden)}"
-        x, y = (random.normal(size=(batch * batches, time, n)).astype("f") for n in (inputs, 1))
-        train = partial(
-            jnn.train,
-            jnn.RNN(cell, inputs, hidden, 1, key=0),
-            x,
-            y,
-            solver=optax.adam(1e-3),
-            batch_size=batch,
-            validation=None,
-        )
-        # The whole call counts: checking and scaling the data, clipping, and the history.
-        compiling = timed(lambda count, train=train: train(epochs=count), [1]).compile
-        seconds = clock(partial(train, epochs=epochs))[1] / (batches * epochs)
-        yield Row(task, "jnn.train", "", seconds, compiling)
-        row = peer(task, "PyTorch", partial(_torch_step, cell, hidden, x, y, batch))
-        yield row
-        ratios += [row.warm / seconds] if row.warm else []
-    for name, some in {"first four": ratios[:4], "all": ratios}.items() if ratios else ():
-        mean = np.exp(np.mean(np.log(some)))
-        yield Row(f"{cell}, {name}", "", f"geometric mean {mean:.2f}, least {min(some):.2f}")
+Size = tuple[int, int, int, int]
 
 
-def _torch_step(cell: str, hidden: int, *data: object) -> tuple[str, Timed]:
-    from benchmarks.torch_cells import trainer
+def sequences(size: Size, batches: int) -> list[np.ndarray]:
+    """Random inputs and targets."""
+    (batch, time, inputs, _), random = size, np.random.default_rng(0)
+    return [random.normal(size=(batch * batches, time, n)).astype("f") for n in (inputs, 1)]
 
-    train = trainer(cell, hidden, *data)
+
+def jnn_step(task: str, cell: str, size: Size, x: np.ndarray, y: np.ndarray, epochs: int) -> Row:
+    """The whole call counts: checking and scaling the data, clipping, and the history."""
+    batch, _, inputs, hidden = size
+    network, adam = jnn.RNN(cell, inputs, hidden, 1, key=0), optax.adam(1e-3)
+    train = partial(jnn.train, network, x, y, solver=adam, batch_size=batch, validation=None)
+    compiling = timed(lambda count: train(epochs=count), [1]).compile
+    seconds = clock(partial(train, epochs=epochs))[1] / (len(x) // batch * epochs)
+    return Row(task, "jnn.train", "", seconds, compiling)
+
+
+def torch_step(
+    cell: str, size: Size, x: np.ndarray, y: np.ndarray, tf32: bool = False
+) -> tuple[str, Timed]:
+    """Only the steps count, with the data already on the device."""
+    from benchmarks._torch import trainer
+
+    train = trainer(cell, size[3], x, y, size[0], tf32)
     train(3)  # Scripted code is optimised on its second run.
     steps = max(int(0.7 / clock(partial(train, 1))[1]), 3)
     return "", Timed([], clock(partial(train, steps))[1] / steps, None)
+
+
+def _throughput(cell: str) -> Iterator[Row]:
+    ratios = []
+    for size, (batches, epochs) in SIZES.items():
+        task, (x, y) = f"{cell} {size}", sequences(size, batches)
+        yield (ours := jnn_step(task, cell, size, x, y, epochs))
+        row = peer(task, "PyTorch", partial(torch_step, cell, size, x, y))
+        yield row
+        ratios += [row.warm / ours.warm] if row.warm else []
+    for name, some in {"first four": ratios[:4], "all": ratios}.items() if ratios else ():
+        mean = np.exp(np.mean(np.log(some)))
+        yield Row(f"{cell}, {name}", "", f"geometric mean {mean:.2f}, least {min(some):.2f}")
 
 
 def _benchmark(cell: str) -> Callable[[Path | None], Iterator[Row]]:

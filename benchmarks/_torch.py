@@ -1,11 +1,29 @@
-"""The recurrent cells in PyTorch: its own where it has them, and otherwise scripted loops."""
+"""PyTorch as a peer: its device, and the cells, which are scripted loops where it has none."""
 
 import warnings
 from collections.abc import Callable
 
+import jax
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from benchmarks.measure import MissingError
+
+
+def device(tf32: bool = False) -> str:
+    """CUDA if JAX is on a GPU. Products are in full float32, as jnn's are, unless `tf32`."""
+    if jax.default_backend() != "gpu":
+        return "cpu"
+    if not torch.cuda.is_available():
+        raise MissingError("PyTorch with CUDA")
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+    return "cuda"
+
+
+def tensors(*arrays: np.ndarray, tf32: bool = False) -> list[Tensor]:
+    """Copies on that device."""
+    return [torch.tensor(np.asarray(array), device=device(tf32)) for array in arrays]
 
 
 class _Peephole(nn.Module):
@@ -53,17 +71,23 @@ def layer(cell: str, inputs: int, hidden: int) -> nn.Module:
 
 
 def trainer(
-    cell: str, hidden: int, x: np.ndarray, y: np.ndarray, batch: int
-) -> Callable[[int], None]:
-    """A function that takes so many Adam steps on shuffled batches, without clipping."""
-    body, head = layer(cell, x.shape[2], hidden), nn.Linear(hidden, y.shape[2])
-    optimizer = torch.optim.Adam([*body.parameters(), *head.parameters()], 1e-3)
-    inputs, targets = torch.from_numpy(x), torch.from_numpy(y)
+    cell: str, hidden: int, x: np.ndarray, y: np.ndarray, batch: int, tf32: bool = False
+) -> Callable[[int], float]:
+    """A function that takes so many Adam steps on shuffled batches, without clipping.
 
-    def train(steps: int) -> None:
-        for rows in torch.randint(len(x), (steps, batch)):
+    It returns the last loss, for which it must wait until a GPU has finished.
+    """
+    inputs, targets = tensors(x, y, tf32=tf32)
+    body = layer(cell, x.shape[2], hidden).to(inputs.device)
+    head = nn.Linear(hidden, y.shape[2], device=inputs.device)
+    optimizer = torch.optim.Adam([*body.parameters(), *head.parameters()], 1e-3, fused=True)
+
+    def train(steps: int) -> float:
+        for rows in torch.randint(len(x), (steps, batch), device=inputs.device):
             optimizer.zero_grad()
-            nn.functional.mse_loss(head(body(inputs[rows])[0]), targets[rows]).backward()
+            loss = nn.functional.mse_loss(head(body(inputs[rows])[0]), targets[rows])
+            loss.backward()
             optimizer.step()
+        return loss.item()
 
     return train
