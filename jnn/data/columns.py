@@ -6,11 +6,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jnn.core.registry import built_in
+from jnn.data.blocks import Table, View, by_blocks, extremes, spans
 from jnn.data.inputs import as_jax_float, column_names, in_order
 from jnn.data.kinds import OTHER, TIME, Kind, is_table, read_table
 from jnn.data.layout import Layout, read_layout
-from jnn.data.scaling import Scale, Scaler, Table
-from jnn.data.tails import Tails, Targets
+from jnn.data.scaling import Scale, Scaler
+from jnn.data.tails import Rows, Tails
 
 DAY = 86_400.0
 CYCLES = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
@@ -28,6 +29,13 @@ class Marks(NamedTuple):
         """Whether each mark is on."""
         cells = table[:, self.columns]
         return (cells == self.codes) | (np.isnan(cells) & np.isnan(self.codes))
+
+    def scaler(self, table: View, scale: Scale, weight: Float[np.ndarray, " rows"]) -> Scaler:
+        """Centre the marks. Dividing by a rare one's deviation would make its rows outliers."""
+        if scale is None or not len(self.columns):
+            return Scaler.identity(len(self.columns))
+        on = np.sum([weight[span] @ self.apply(table[span]) for span in spans(table)], axis=0)
+        return Scaler(on / weight.sum(), np.full(len(on), 0.5))
 
 
 @built_in("Cycles")
@@ -66,34 +74,34 @@ class Columns(NamedTuple):
     def learn(
         names: tuple[str, ...] | None,
         kinds: tuple[Kind, ...],
-        table: Table,
+        table: View,
         weight: Float[np.ndarray, " rows"],
-        targets: Targets,
+        targets: Rows,
         scale: Scale,
     ) -> "Columns":
         """Learn from training rows. Their `targets` only decide which tails are drawn in."""
         measured = np.flatnonzero([kind.name != "category" for kind in kinds])
-        gaps = np.isnan(table)
-        whole = np.count_nonzero(gaps, axis=0)[measured] == 0
-        values, typical = _among(table, measured), np.zeros(len(measured))
-        for index in np.flatnonzero(~whole):
-            present = values[~gaps[:, measured[index]], index]
-            typical[index] = np.median(present) if len(present) else 0
-        values = _filled(values, typical)
-        typical[whole] = np.median(values[:: len(values) // 2000 + 1], axis=0)[whole]
-        tails = Tails.learn(values, targets if scale == "auto" else None)
-        cycles, marks = _cycles(kinds, table), _marks(kinds, table)
-        scaler = Scaler.learn(tails.apply(values), scale, weight)
-        # Dividing by a rare mark's deviation would make its few rows outliers.
-        on = weight @ marks.apply(table) / weight.sum() * (scale is not None)
-        waves, ones = np.zeros(2 * len(cycles.columns)), np.ones(len(on))
-        scaler = Scaler(
-            np.concatenate([scaler.offset, waves, on]),
-            np.concatenate([scaler.spread, waves + 1, ones if scale is None else ones / 2]),
-        )
+        limits = extremes(table)
+        gappy = np.isnan(limits[0])
+        limits = _among(limits, measured)
+        typical = _medians(_among(table[:: len(table) // 2000 + 1], measured))
+        for index in np.flatnonzero(gappy[measured]):
+            present = _present(table.column(measured[index]))
+            present = present if len(present) else np.zeros(1)
+            typical[index], limits[:, index] = np.median(present), (present.min(), present.max())
+
+        def values(rows: Any) -> Table:
+            return _filled(_among(table[rows], measured), typical)
+
+        tails = Tails.learn(len(table), values, limits, targets if scale == "auto" else None)
+        cycles, marks = _cycles(kinds, table), _marks(kinds, table, gappy)
+        blocks = ((span, tails.apply(values(span))) for span in spans(table))
+        scaler = Scaler.of_blocks(blocks, tails.apply(limits), scale, weight)
+        waves = Scaler.identity(2 * len(cycles.columns))
+        parts = zip(scaler, waves, marks.scaler(table, scale, weight), strict=True)
+        scaler = Scaler(*map(np.concatenate, parts))
         if not len(scaler.offset):
             raise ValueError("x has nothing to learn from: no category occurs twice.")
-        limits = np.stack([values.min(axis=0), values.max(axis=0)])
         reach = REACH if scale else np.inf
         return Columns(names, kinds, measured, typical, limits, tails, cycles, marks, scaler, reach)
 
@@ -123,6 +131,11 @@ class Columns(NamedTuple):
         return [*(labels[column] for column in self.measured), *waves, *marks]
 
     def read(self, x: Any, mask: Any = None) -> tuple[Table, Layout]:
+        """`view`, as one array."""
+        table, layout = self.view(x, mask)
+        return table[:], layout
+
+    def view(self, x: Any, mask: Any = None) -> tuple[View, Layout]:
         """Check new rows against these columns. A frame's columns are matched by name."""
         if mask is not None or not is_table(x):
             read_layout(x, mask)  # It names most mistakes.
@@ -131,8 +144,11 @@ class Columns(NamedTuple):
         table, _ = read_table(x, self.names or column_names(x), self.kinds)
         return table, Layout(len(table))
 
-    def encode(self, table: Table) -> Float[np.ndarray, "rows inputs"]:
+    def encode(self, table: Table | View) -> Float[np.ndarray, "rows inputs"]:
         """Scale in float64, and only then round to JAX's float type."""
+        return by_blocks(self._encode, table)
+
+    def _encode(self, table: Table) -> Float[np.ndarray, "rows inputs"]:
         inputs = self.tails.apply(_filled(_among(table, self.measured), self.typical))
         if len(self.scaler.offset) > len(self.measured):
             inputs = np.hstack([inputs, self.cycles.apply(table), self.marks.apply(table)])
@@ -158,27 +174,36 @@ def _filled(values: Table, typical: Float[np.ndarray, " columns"]) -> Table:
     return np.where(gaps, typical, values) if gaps.any() else values
 
 
-def _marks(kinds: tuple[Kind, ...], table: Table) -> Marks:
-    gaps = np.count_nonzero(np.isnan(table), axis=0) > 0
-    found = [
-        (column, code)
-        for column, kind in enumerate(kinds)
-        for code in (np.unique(table[:, column]) if kind.levels else [np.nan] * int(gaps[column]))
-        if code != OTHER
-    ]
-    columns, codes = np.reshape(found, (-1, 2)).T
-    return Marks(columns.astype(int), codes.astype(float))
+def _present(column: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " fewer"]:
+    return column[~np.isnan(column)]
 
 
-def _cycles(kinds: tuple[Kind, ...], table: Table) -> Cycles:
+def _medians(values: Table) -> Float[np.ndarray, " columns"]:
+    """`np.median`, whose overhead is a tenth of the time that a small table takes."""
+    ordered = np.sort(values, axis=0)
+    return ordered[(len(values) - 1) // 2] / 2 + ordered[len(values) // 2] / 2
+
+
+def _pairs(found: list[tuple[Any, float]]) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([a for a, _ in found], int), np.array([b for _, b in found], float)
+
+
+def _marks(kinds: tuple[Kind, ...], table: View, gappy: Bool[np.ndarray, " columns"]) -> Marks:
+    found = []
+    for column, kind in enumerate(kinds):
+        codes = np.unique(table.column(column)) if kind.levels else [np.nan] * int(gappy[column])
+        found += [(column, code) for code in codes if code != OTHER]
+    return Marks(*_pairs(found))
+
+
+def _cycles(kinds: tuple[Kind, ...], table: View) -> Cycles:
     """Those that the rows span well, and that their spacing can show."""
     found = []
-    for column in np.flatnonzero([kind == TIME for kind in kinds]):
-        gaps = np.diff(np.unique(table[~np.isnan(table[:, column]), column]))
+    for column in (column for column, kind in enumerate(kinds) if kind == TIME):
+        gaps = np.diff(np.unique(_present(table.column(column))))
         found += [
             (column, period)
             for period in CYCLES.values()
             if gaps.sum() > 1.5 * period and gaps.min() < period / 2
         ]
-    columns, periods = np.reshape(found, (-1, 2)).T
-    return Cycles(columns.astype(int), periods.astype(float))
+    return Cycles(*_pairs(found))

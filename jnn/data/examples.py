@@ -10,19 +10,22 @@ from jaxtyping import Bool, Float, Int
 from jnn.core.data import Data
 from jnn.core.registry import built_in
 from jnn.core.settings import check_choice
+from jnn.data.blocks import Table, View, spans
 from jnn.data.columns import Columns
 from jnn.data.inputs import FARTHEST, Inputs, as_jax_float, column_names, read_inputs
 from jnn.data.kinds import Kind, is_table, read_table
 from jnn.data.layout import Layout
 from jnn.data.numbers import finite_numbers, missing
 from jnn.data.padding import bucket, subsets
-from jnn.data.scaling import Scale, Scaler, Table
-from jnn.data.splits import Role, Roles, Split, splitter_roles
+from jnn.data.scaling import Scale, Scaler
+from jnn.data.splits import Role, Roles, Split, ranks, splitter_roles
 from jnn.data.targets import Cells, Head, Labels, Task, Values, guess_task
 from jnn.data.tokens import Tokens
 
 Output = Literal["step", "sequence"]
 AnyInputs = Columns | Inputs | Tokens
+
+_ALL_TRAINING = Split(0.0)
 
 
 @built_in("Encoding")
@@ -43,7 +46,7 @@ class Encoding(NamedTuple):
 class Examples(NamedTuple):
     """Checked data, not yet scaled. `y` and `weight` have an entry for each row of `labelled`."""
 
-    x: Table
+    x: Table | View
     layout: Layout
     names: tuple[str, ...] | None
     kinds: tuple[Kind, ...]  # Of a table that no network was fitted on yet.
@@ -68,6 +71,8 @@ class Examples(NamedTuple):
         if known is None and mask is None and is_table(x):
             table, kinds = read_table(x, names)
             layout = Layout(len(table))
+        elif isinstance(known, Columns):
+            table, layout = known.view(x, mask)
         else:
             table, layout = read_inputs(x, mask) if known is None else known.read(x, mask)
         if not len(table):
@@ -104,7 +109,10 @@ class Examples(NamedTuple):
     @property
     def fingerprint(self) -> int:
         """A checksum of the inputs, to recognise the same rows by."""
-        return zlib.crc32(np.ascontiguousarray(self.x).data)
+        checksum = 0
+        for span in spans(self.x):
+            checksum = zlib.crc32(np.ascontiguousarray(self.x[span]).data, checksum)
+        return checksum
 
     @property
     def row_weight(self) -> Float[np.ndarray, " rows"]:
@@ -131,11 +139,9 @@ class Examples(NamedTuple):
         """Each row's class, or the tenth of the targets that it falls in."""
         if task == "regression":
             values = Values.read(self.y, self.labelled.place, log=False)[:, 0]
-            return values.argsort().argsort() * 10 // len(values)
+            return ranks(values.argsort()) * 10 // len(values)
         labels = self.y.reshape(len(self.y), -1)
-        labels = labels.astype(str) if labels.dtype == object else labels
-        axis = 0 if labels.shape[1] > 1 else None
-        return np.unique(labels, axis=axis, return_inverse=True)[1].ravel()
+        return _codes(labels if labels.shape[1] > 1 else labels[:, 0])
 
     def learn_encoding(
         self,
@@ -147,7 +153,7 @@ class Examples(NamedTuple):
         inputs: AnyInputs,
     ) -> Encoding:
         """Add the targets' encoding, learnt from the same rows, to that of the `inputs`."""
-        training = (roles == Role.TRAINING).any(axis=0)
+        training = (roles == Role.TRAINING.value).any(axis=0)
         place = self.labelled.place
         if task == "regression":
             rows = _each_step(training, self.labelled) & (self.weight > 0)
@@ -157,7 +163,8 @@ class Examples(NamedTuple):
         else:
             tokens = isinstance(inputs, Tokens) and head and inputs.labels(self.y, head.outputs)
             targets = tokens or Labels.learn(self.y, place)
-            if len(np.unique(self.y[self.weight > 0])) < 2:
+            counted = self.y[self.weight > 0]
+            if (counted == counted.flat[0]).all():
                 raise ValueError("y has only one class among the rows with a weight above 0.")
             if head is not None and head.outputs == 2 and targets.n_outputs == 1:
                 targets = targets._replace(paired=True)
@@ -169,17 +176,16 @@ class Examples(NamedTuple):
 
     def learn_inputs(self, roles: Roles, task: Task, scale: Scale, log: bool) -> Columns | Inputs:
         """Learn the inputs' encoding from the rows that some member trains on, and no others."""
-        training = (roles == Role.TRAINING).any(axis=0)
-        if self.output is None:
-            rows = slice(None) if training.all() else training
+        training = (roles == Role.TRAINING.value).any(axis=0)
+        if isinstance(self.x, View):
 
-            def targets(among: Int[np.ndarray, " some"]) -> Table:
+            def targets(among: np.ndarray) -> Table:
                 if task == "regression":
-                    return Values.read(self.y, self.labelled.place, log)[rows][among]
-                classes = self.strata(task)[rows][among]
+                    return Values.read(self.y, self.labelled.place, log)[training][among]
+                classes = self.strata(task)[training][among]
                 return 1.0 * (classes[:, None] == np.unique(classes)[:100])
 
-            table, weight = self.x[rows], self.weight[rows]
+            table, weight = self.x.where(training), self.weight[training]
             return Columns.learn(self.names, self.kinds, table, weight, targets, scale)
         steps, weight = _each_step(training, self.layout), _each_step(self.row_weight, self.layout)
         if self.output == "step":  # A step's own weight may be 0 while its inputs still count.
@@ -200,9 +206,9 @@ class Examples(NamedTuple):
                 f"The network was fitted on {_IN_WORDS[encoding.output]}, "
                 f"but this is {_IN_WORDS[self.output]}."
             )
-        x = encoding.inputs.encode(self.x)
+        x = encoding.inputs.encode(self.x)  # pyright: ignore[reportArgumentType]
         y = encoding.targets.encode(self.y, self.labelled.place)
-        if encoding.scale is None and max(np.abs(x).max(), np.abs(y).max()) >= 0.99 * FARTHEST:
+        if encoding.scale is None and max(x.max(), -x.min(), np.abs(y).max()) >= 0.99 * FARTHEST:
             raise ValueError(f"Values beyond {FARTHEST:g} need scaling. Leave out scale=None.")
         weight = as_jax_float(self.weight / self.weight[self.weight > 0].mean())
         lengths = self.layout.lengths
@@ -227,14 +233,16 @@ _IN_WORDS = {
 
 def members_data(data: Data, roles: Roles, role: Role) -> list[Data] | list[None]:
     """Each member's rows in one role, padded to a common size; None if there are none."""
-    indices = [np.flatnonzero(member == role) for member in roles]
-    return subsets(data, indices) if len(indices[0]) else [None] * len(roles)
+    chosen = roles == role.value
+    if not chosen[0].any():
+        return [None] * len(roles)
+    return subsets(data, [rows.nonzero()[0] for rows in chosen])
 
 
 def as_split(validation: Any) -> Any:
     """The `Split` or scikit-learn splitter that the keyword `validation` stands for."""
     if validation is None:
-        return Split(0.0)
+        return _ALL_TRAINING
     if isinstance(validation, Real):
         return Split(validation)
     if isinstance(validation, Split) or hasattr(validation, "get_n_splits"):
@@ -282,4 +290,12 @@ def _read_groups(groups: Any, layout: Layout) -> Int[np.ndarray, " rows"] | None
     absent: Bool[np.ndarray, " rows"] = missing(cells)
     if absent.any():
         raise ValueError(f"groups has a missing value in row {absent.argmax()}.")
-    return np.unique(cells.astype(str) if cells.dtype == object else cells, return_inverse=True)[1]
+    return _codes(cells)
+
+
+def _codes(cells: Cells) -> Int[np.ndarray, " rows"]:
+    """Each row's place among the different rows, in order."""
+    cells = cells.astype(str) if cells.dtype == object else cells
+    if cells.ndim > 1:
+        return np.unique(cells, axis=0, return_inverse=True)[1].ravel()
+    return np.unique(cells).searchsorted(cells)

@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 
 from jnn.core.registry import built_in
+from jnn.data.blocks import Table, by_blocks
 from jnn.data.layout import Layout, read_layout
 from jnn.data.numbers import finite_numbers
-from jnn.data.scaling import Scaler, Table
+from jnn.data.scaling import Scaler
 
 # Far outside any training range, and small enough that its square is finite in float32.
 FARTHEST = 1e15
@@ -34,15 +35,16 @@ class Inputs(NamedTuple):
 
     def encode(self, table: Table) -> Float[np.ndarray, "rows inputs"]:
         """Scale in float64, and only then round to JAX's float type."""
-        return as_jax_float(self.scaler.apply(table))
+        return by_blocks(lambda block: as_jax_float(self.scaler.apply(block)), table)
 
 
 def as_jax_float(
-    values: Float[np.ndarray, "..."], reach: float = FARTHEST
+    values: Shaped[np.ndarray, "..."], reach: float = FARTHEST
 ) -> Float[np.ndarray, "..."]:
     """Round to float32, or to float64 where JAX has it turned on."""
     reach = min(reach, FARTHEST)
-    return values.clip(-reach, reach).astype(jax.dtypes.canonicalize_dtype(float))
+    dtype = jax.dtypes.canonicalize_dtype(float)
+    return (values if values.dtype == bool else values.clip(-reach, reach)).astype(dtype)
 
 
 def column_names(frame: Any) -> tuple[str, ...] | None:

@@ -4,11 +4,11 @@ import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Real, Shaped
 
 from jnn.core.registry import built_in
+from jnn.data.blocks import CELLS, View, spans
 from jnn.data.layout import as_array
-from jnn.data.scaling import Table
 
 MAX_LEVELS = 200
 OTHER = -1.0  # The code of a category that is rare or new.
@@ -37,11 +37,14 @@ def is_table(x: Any) -> bool:
 
 def read_table(
     x: Any, names: tuple[str, ...] | None, known: tuple[Kind, ...] | None = None
-) -> tuple[Table, tuple[Kind, ...]]:
+) -> tuple[View, tuple[Kind, ...]]:
     """The table with NaN where a cell is missing, and its kinds: as `known`, or else as found."""
-    types = [str(kind).lower() for kind in x.dtypes] if hasattr(x, "dtypes") else []
+    frame = hasattr(x, "dtypes")
+    types = [_type_name(kind) for kind in x.dtypes] if frame else []
     plain = all(kind.startswith(("float", "int", "uint", "bool")) for kind in types)
-    cells = as_array("x", x) if plain else None
+    # Joining a frame's columns is quicker than fetching each, but copies them.
+    joined = plain and not (frame and len(x) * len(types) > 16 * CELLS)
+    cells = as_array("x", x) if joined else None
     rows, width = x.shape if cells is None else cells.shape
     if not width:
         raise ValueError(f"x has no columns: it has shape {(rows, width)}.")
@@ -51,21 +54,32 @@ def read_table(
         )
     labels = names or range(width)
     if cells is not None and cells.dtype.kind in "biuf" and set(known or ()) <= {NUMBER}:
-        table, kinds = cells.astype(np.float64, copy=False), (NUMBER,) * width
+        table, kinds = View(cells), (NUMBER,) * width
     else:
-        table, found = np.empty((rows, width)), []
-        for j, label in enumerate(labels):
-            column = _column(x, j) if cells is None or types else cells[:, j]
-            declared = bool(types) and types[j].startswith(("categor", "enum"))
-            table[:, j], kind = _read_column(column, label, known and known[j], declared)
-            found.append(kind)
-        kinds = tuple(found)
-    if np.isinf(table).any():
-        row, j = np.argwhere(np.isinf(table))[0].tolist()
-        raise ValueError(
-            f"x has an infinite value in column {labels[j]!r}, row {row}. Fix it, or make it NaN."
-        )
+        read = [
+            _read_column(
+                _column(x, j) if frame else cells[:, j],  # pyright: ignore[reportOptionalSubscript]
+                label,
+                known and known[j],
+                declared=frame and types[j].startswith(("categor", "enum")),
+            )
+            for j, label in enumerate(labels)
+        ]
+        table, kinds = View([column for column, _ in read]), tuple(kind for _, kind in read)
+    for span in spans(table):
+        if (infinite := np.isinf(table[span])).any():
+            row, j = np.argwhere(infinite)[0].tolist()
+            raise ValueError(
+                f"x has an infinite value in column {labels[j]!r}, row {span.start + row}. "
+                "Fix it, or make it NaN."
+            )
     return table, kinds
+
+
+def _type_name(dtype: Any) -> str:
+    """NumPy takes microseconds to name a type, which adds up over a frame's columns."""
+    native = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    return "float" if native else str(dtype).lower()
 
 
 def _column(frame: Any, index: int) -> Cells:
@@ -74,13 +88,13 @@ def _column(frame: Any, index: int) -> Cells:
 
 def _read_column(
     cells: Cells, label: Any, known: Any, declared: bool
-) -> tuple[Float[np.ndarray, " rows"], Kind]:
+) -> tuple[Real[np.ndarray, " rows"], Kind]:
     import pandas as pd  # Slow to import.
 
     if cells.dtype.kind in "cV":
         raise ValueError(f"x must hold real numbers, not {cells.dtype}.")
     if not declared and (kind := _NATIVE.get(cells.dtype.kind)) and known in (None, kind):
-        return (_seconds(cells) if cells.dtype.kind in "mM" else cells.astype(float)), kind
+        return (_seconds(cells) if cells.dtype.kind in "mM" else cells), kind
     try:  # Each different cell is looked at once. A missing one gets the code -1.
         codes, values = pd.factorize(cells.astype(object) if cells.dtype.kind in "US" else cells)
     except TypeError:

@@ -1,8 +1,8 @@
 """Padding to a few sizes, so that a new row count rarely compiles."""
 
 from collections import deque
+from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Int, Shaped
 
@@ -25,9 +25,15 @@ def padded(array: Shaped[np.ndarray, "rows ..."], rows: int) -> Shaped[np.ndarra
 def subsets(data: Data, indices: list[Int[np.ndarray, " _"]]) -> list[Data]:
     """Take each set of rows, all padded to one size with rows of weight 0."""
     rows = bucket(max(map(len, indices)), 16 if data.lengths is None else 4)
-    return [
-        jax.tree.map(lambda part, index=index: padded(part[index], rows), data) for index in indices
-    ]
+
+    def taken(part: Any, index: np.ndarray) -> Any:
+        if part is None:
+            return None
+        result = np.zeros((rows, *part.shape[1:]), part.dtype)
+        part.take(index, axis=0, out=result[: len(index)], mode="clip")  # "raise" would copy.
+        return result
+
+    return [Data(*(taken(part, index) for part in data)) for index in indices]
 
 
 def end_to_end(sets: list[Data]) -> list[Data]:

@@ -72,7 +72,7 @@ class Split:
             raise ValueError('Split(by="group") needs groups=, with a group for each row.')
         if groups is not None and self.by not in (None, "group"):
             raise ValueError(f"Split(by={self.by!r}) would ignore groups. Leave one of them out.")
-        roles = np.tile(self._named_roles(len(usable)) * usable, (members, 1))
+        roles = (self._named_roles(len(usable)) * usable)[None].repeat(members, axis=0)
         for role, share in ((Role.TEST, self.test), (Role.VALIDATION, self.validation)):
             if not isinstance(share, Real) or not share:
                 continue
@@ -91,6 +91,8 @@ class Split:
         return roles
 
     def _named_roles(self, rows: int) -> Int[np.ndarray, " rows"]:
+        if self.is_drawn:
+            return np.full(rows, Role.TRAINING.value, np.int8)
         roles = np.zeros(rows, np.int8)
         for role in (Role.TRAINING, Role.VALIDATION, Role.TEST):
             name, named = role.name.lower(), getattr(self, role.name.lower())
@@ -109,22 +111,28 @@ class Split:
         return roles
 
 
-@dataclasses.dataclass
 class _Parts:
     """Held-out parts of some rows. Successive members' parts cover the rows, then reshuffle."""
 
-    blocks: bool
-    rows: Int[np.ndarray, " rows"]
-    strata: np.ndarray | None
-    groups: Int[np.ndarray, " all"] | None
-    seed: list[int]
+    def __init__(
+        self,
+        blocks: bool,
+        rows: Int[np.ndarray, " rows"],
+        strata: np.ndarray | None,
+        groups: Int[np.ndarray, " all"] | None,
+        seed: list[int],
+    ) -> None:
+        self.blocks, self.seed, self.count = blocks, seed, len(rows)
+        self.strata = None if strata is None or groups is not None else strata[rows]
+        self.groups = None
+        if groups is not None:
+            found, self.groups = np.unique(groups[rows], return_inverse=True)
+            self.count = len(found)
+        self._orders: dict[int, Int[np.ndarray, " count"]] = {}
 
     def take(self, member: int, share: float) -> Bool[np.ndarray, " rows"]:
         """The rows that `member` holds out: at least one, or one group, and never all."""
-        units = np.arange(len(self.rows))
-        if self.groups is not None:
-            units = np.unique(self.groups[self.rows], return_inverse=True)[1]
-        count = units.max(initial=-1) + 1
+        count = self.count
         if count < 2:
             kind = "rows" if self.groups is None else "groups"
             raise ValueError(
@@ -134,21 +142,33 @@ class _Parts:
         size = min(max(share * count, 1), count - 1)
         repeat, part = divmod(member, max(round(count / size), 1))
         start, end = round(part * size), round((part + 1) * size)
-        return (self._ranks(count, repeat)[units] - start) % count < end - start
+        if repeat not in self._orders:
+            self._orders = {repeat: self._order(repeat)}
+        held = np.zeros(count, bool)
+        held[self._orders[repeat].take(np.arange(start, end), mode="wrap")] = True
+        return held if self.groups is None else held[self.groups]
 
-    def _ranks(self, count: int, repeat: int) -> Int[np.ndarray, " count"]:
+    def _order(self, repeat: int) -> Int[np.ndarray, " count"]:
         if self.blocks:
-            return np.arange(count)[::-1]
+            return np.arange(self.count)[::-1]
         # One draw a row, so that appending rows hardly changes the earlier rows' roles.
-        draws = np.random.default_rng([*self.seed, repeat]).random(count)
-        if self.strata is not None and self.groups is None:
-            # Spread each stratum evenly from 0 to 1, so that every stretch gets its share.
-            _, strata, sizes = np.unique(
-                self.strata[self.rows], return_inverse=True, return_counts=True
-            )
-            within = np.lexsort((draws, strata)).argsort() - (sizes.cumsum() - sizes)[strata]
-            draws = (within + 0.25 + draws / 2) / sizes[strata]
-        return draws.argsort().argsort()
+        draws = np.random.default_rng([*self.seed, repeat]).random(self.count)
+        order = draws.argsort()
+        if self.strata is None:
+            return order
+        # Spread each stratum evenly from 0 to 1, so that every stretch gets its share.
+        sizes = np.bincount(self.strata)
+        strata = self.strata.astype(np.min_scalar_type(len(sizes)))  # Small types sort faster.
+        order = order[strata[order].argsort(kind="stable")]
+        within = ranks(order) - (sizes.cumsum() - sizes)[strata]
+        return ((within + 0.25 + draws / 2) / sizes[strata]).argsort()
+
+
+def ranks(order: Int[np.ndarray, " count"]) -> Int[np.ndarray, " count"]:
+    """Each item's place in `order`."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def splitter_roles(
@@ -171,5 +191,5 @@ def splitter_roles(
 
 def _refuse_empty(roles: Roles, wanted: list[Role]) -> None:
     for role in wanted:
-        if not (roles == role).any(axis=1).all():
+        if not (roles == role.value).any(axis=1).all():
             raise ValueError(f"The split leaves no {role.name.lower()} rows.")

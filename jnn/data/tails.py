@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jnn.core.registry import built_in
-from jnn.data.scaling import Scaler, Table
+from jnn.data.blocks import Table
+from jnn.data.scaling import Scaler
 
-Targets = Callable[[Int[np.ndarray, " some"]], Table]  # Some rows' targets, as numbers.
+Rows = Callable[[Int[np.ndarray, " some"]], Table]  # Fetches some rows, as numbers.
 
 HEAVY = 8  # A tail that reaches this many times as far as four rows in five do.
 SAMPLE = 20_000  # Rows that are enough to judge a column by.
@@ -24,25 +25,29 @@ class Tails(NamedTuple):
     width: Float[np.ndarray, " heavy"]
 
     @staticmethod
-    def learn(values: Table, targets: Targets | None) -> "Tails":
+    def learn(
+        count: int, values: Rows, limits: Float[np.ndarray, "2 columns"], targets: Rows | None
+    ) -> "Tails":
         """Find the heavy columns, except those that `targets` follow better as they are."""
-        if targets is None or len(values) < 30:
-            return Tails(np.zeros(0, int), np.zeros(0), np.zeros(0))
-        rows = np.linspace(0, len(values) - 1, min(len(values), SAMPLE)).astype(int)
-        ordered = np.sort(values[rows].T, axis=1)
+        none = Tails(np.zeros(0, int), np.zeros(0), np.zeros(0))
+        if targets is None or count < 30:
+            return none
+        rows = np.linspace(0, count - 1, SAMPLE).astype(int) if count > SAMPLE else np.arange(count)
+        sample = values(rows)
+        ordered = np.sort(sample.T, axis=1)
         low, middle, high = (ordered[:, int(share * len(rows))] for share in (0.05, 0.5, 0.95))
-        reach = np.maximum(values.max(axis=0) - middle, middle - values.min(axis=0))
+        reach = np.maximum(limits[1] - middle, middle - limits[0])
         found = []
         for column in np.flatnonzero(reach > HEAVY / 4 * (high - low)):
             if reach[column] > HEAVY * _distance(ordered[column], middle[column], 0.8):
                 skewed = high[column] - middle[column] > 4 * (middle[column] - low[column])
                 centre, share = (low[column], 0.2) if skewed else (middle[column], 0.9)
                 found.append((column, centre, _distance(ordered[column], centre, share)))
-        columns, centre, width = np.reshape(found, (-1, 3)).T
-        tails = Tails(columns.astype(int), centre, width)
         if not found:
-            return tails
-        keep = tails._helps(values[rows], targets(rows))
+            return none
+        columns, centre, width = np.transpose(found)
+        tails = Tails(columns.astype(int), centre, width)
+        keep = tails._helps(sample, targets(rows))
         return Tails(*(part[keep] for part in tails))
 
     def apply(self, values: Table) -> Table:

@@ -138,7 +138,7 @@ class Labels(NamedTuple):
         """Find the classes."""
         _refuse_missing(cells, place)
         try:
-            classes = np.unique(cells)
+            classes = _distinct(cells)
         except TypeError:
             raise ValueError(
                 "y mixes text and numbers. Make every label one or the other."
@@ -204,7 +204,7 @@ class Labels(NamedTuple):
             raise ValueError(
                 f"y must have one column on, but {place(int(wrong.argmax()))} has not."
             )
-        return as_jax_float(on.astype(float))
+        return as_jax_float(on)
 
     def sharpened(self, outputs: Table) -> Table:
         """A network's outputs, calibrated."""
@@ -241,6 +241,11 @@ class Labels(NamedTuple):
         if self.one_hot:
             index = np.eye(self.columns, dtype=int)[index]
         return self.classes[index].reshape(len(outputs), *self.shape)
+
+
+def _distinct(cells: Cells) -> Shaped[np.ndarray, " classes"]:
+    """`np.unique`, without sorting every row's Python object."""
+    return np.unique(np.fromiter(set(cells.flat), object) if cells.dtype == object else cells)
 
 
 def guess_task(cells: Cells) -> Task:

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, PyTree, Shaped
 
 from jnn.core.registry import Saveable, built_in
 from jnn.core.status import Status
+from jnn.data.blocks import View, by_blocks
 from jnn.data.columns import Columns
 from jnn.data.examples import Encoding
 from jnn.data.layout import Layout
@@ -159,7 +160,7 @@ class Fit(Saveable):
         """
         if not isinstance(columns := self.encoding.inputs, Columns):
             raise ValueError("outside is for fits on tables.")
-        cells = columns.outside(columns.read(x)[0])
+        cells = by_blocks(columns.outside, columns.view(x)[0])
         return cells if by_column else np.count_nonzero(cells, axis=1) > 0
 
     def stream(
@@ -208,27 +209,26 @@ class Fit(Saveable):
         self, x: Any, mask: Any = None, state: PyTree = None
     ) -> tuple[Flat, Layout, PyTree]:
         """The network's scaled outputs as a flat table, their layout, and any recurrent state."""
-        return self.outputs_of(*self.encoding.inputs.read(x, mask), state)
+        inputs = self.encoding.inputs
+        read = inputs.view if isinstance(inputs, Columns) else inputs.read
+        return self.outputs_of(*read(x, mask), state)
 
     def outputs_of(
-        self, table: Flat, layout: Layout, state: PyTree = None
+        self, table: Flat | View, layout: Layout, state: PyTree = None
     ) -> tuple[Flat, Layout, PyTree]:
         """`outputs`, for inputs that the encoding has already read."""
         if (layout.mask is None) != (self.encoding.output is None):
             shape = "(sequences, time, inputs)" if layout.mask is None else "(rows, inputs)"
             raise ValueError(f"The network was fitted on x of shape {shape}, and needs that here.")
-        scaled = self.encoding.inputs.encode(table)
+        encode, targets = self.encoding.inputs.encode, self.encoding.targets
         if layout.lengths is None:
-            outputs, targets = table_outputs(self.network, scaled), self.encoding.targets
-            return (
-                targets.sharpened(outputs) if isinstance(targets, Labels) else outputs,
-                layout,
-                None,
-            )
+            outputs = table_outputs(self.network, table, encode)
+            outputs = targets.sharpened(outputs) if isinstance(targets, Labels) else outputs
+            return outputs, layout, None
         for leaf in jax.tree.leaves(state):
             if len(leaf) != layout.rows:
                 raise ValueError(f"state is of {len(leaf)} sequences, but x has {layout.rows}.")
-        outputs, state = sequence_outputs(self.network, scaled, layout, state)
+        outputs, state = sequence_outputs(self.network, encode(table[:]), layout, state)
         if self.encoding.output == "sequence":
             ends = np.where(layout.lengths > 0, layout.lengths.cumsum(), 0)
             return np.concatenate([_blank(outputs), outputs])[ends], Layout(layout.rows), state

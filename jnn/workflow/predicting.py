@@ -1,5 +1,6 @@
 """Running a network on any number of rows, in a few compiled sizes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from jnn.core.programs import make_room
+from jnn.data.blocks import View
 from jnn.data.layout import Layout
 from jnn.data.padding import padded
 
@@ -31,13 +33,17 @@ def likeliest(net: Float[Array, "... classes"]) -> Float[Array, "... 1"]:
     return net.argmax(axis=-1, keepdims=True).astype(net.dtype)
 
 
-def table_outputs(model: Any, x: Flat) -> Flat:
-    """The outputs for each row."""
+def table_outputs(
+    model: Any, table: Flat | View, encode: Callable[[Flat], Flat] = lambda rows: rows
+) -> Flat:
+    """The outputs for each row. Rows are encoded a block at a time."""
     make_room()
-    block = _block(len(x), BLOCKS[-1])
-    starts = range(0, max(len(x), 1), block)
-    blocks = [_batch(model, padded(x[start : start + block], block)) for start in starts]
-    return np.concatenate(blocks)[: len(x)]
+    block = _block(len(table), BLOCKS[-1])
+    blocks = [
+        np.asarray(_batch(model, padded(encode(table[start : start + block]), block)))
+        for start in range(0, max(len(table), 1), block)
+    ]
+    return np.concatenate(blocks)[: len(table)]
 
 
 def sequence_outputs(model: Any, x: Flat, layout: Layout, state: PyTree) -> tuple[Flat, PyTree]:

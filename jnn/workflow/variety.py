@@ -43,11 +43,11 @@ def member_recipe(recipe: Recipe, job: Job) -> Recipe:
 
 def with_ramps(networks: list[Cascade], job: Job) -> list[Cascade]:
     """Give the later half of the empty `networks` ramps, each between knots of its own."""
-    first, x = (len(networks) + 1) // 2, np.asarray(job.data.x)[(job.roles == 1).any(axis=0)]
-    ordered = np.sort(x[:: len(x) // SAMPLE + 1].T, axis=1)
+    first, rows = (len(networks) + 1) // 2, np.flatnonzero((job.roles == 1).any(axis=0))
+    ordered = np.sort(np.asarray(job.data.x)[rows[:: len(rows) // SAMPLE + 1]].T, axis=1)
     levels = 1 + np.count_nonzero(np.diff(ordered, axis=1), axis=1)
     columns = np.flatnonzero(levels > 2)
-    each = min(round(FINENESS * len(x) ** 0.5), RAMPS // max(len(columns), 1))
+    each = min(round(FINENESS * len(rows) ** 0.5), RAMPS // max(len(columns), 1))
     if each < 2 or not len(columns):
         return networks
     size = -(-int(np.minimum(levels[columns] - 1, each).sum()) // 16) * 16
