@@ -27,15 +27,15 @@ if TYPE_CHECKING:
     from jnn.nets.mlp import MLP as MLP
     from jnn.nets.pytorch import from_torch as from_torch
     from jnn.nets.rnn import RNN as RNN
+    from jnn.workflow.cross_validation import cross_validate as cross_validate
+    from jnn.workflow.cross_validation import learning_curve as learning_curve
+    from jnn.workflow.evaluation import evaluate as evaluate
     from jnn.workflow.files import load as load
     from jnn.workflow.files import save as save
     from jnn.workflow.fit import Fit as Fit
     from jnn.workflow.forecaster import Forecaster as Forecaster
     from jnn.workflow.forecasting import forecast as forecast
     from jnn.workflow.growing import grow as grow
-    from jnn.workflow.judging import cross_validate as cross_validate
-    from jnn.workflow.judging import evaluate as evaluate
-    from jnn.workflow.judging import learning_curve as learning_curve
     from jnn.workflow.lags import gradient_by_lag as gradient_by_lag
     from jnn.workflow.language_model import LanguageModel as LanguageModel
     from jnn.workflow.learning_text import learn_text as learn_text
@@ -60,14 +60,14 @@ _HOMES = {
     "Split": "data.splits",
     "Status": "core.status",
     "Sweep": "workflow.sweeping",
-    "cross_validate": "workflow.judging",
-    "evaluate": "workflow.judging",
+    "cross_validate": "workflow.cross_validation",
+    "evaluate": "workflow.evaluation",
     "forecast": "workflow.forecasting",
     "from_torch": "nets.pytorch",
     "gradient_by_lag": "workflow.lags",
     "grow": "workflow.growing",
     "learn_text": "workflow.learning_text",
-    "learning_curve": "workflow.judging",
+    "learning_curve": "workflow.cross_validation",
     "load": "workflow.files",
     "register": "core.registry",
     "save": "workflow.files",
