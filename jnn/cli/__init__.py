@@ -1,9 +1,12 @@
 """The command line. Results go to standard output; progress and messages to standard error."""
 
+import atexit
+import contextlib
+import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 
 from jnn.cli.parser import build_parser
@@ -25,8 +28,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are read back as UTF-8, in any locale.
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        import_module("jnn.cli.cache").keep_compiled_programs()
-        code = import_module(f"jnn.cli.{arguments.command}").run(arguments)
+        with _never_collected() if argv is None else contextlib.nullcontext():
+            import_module("jnn.cli.cache").keep_compiled_programs()
+            command = import_module(f"jnn.cli.{arguments.command}")
+        code = command.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has all it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -37,6 +42,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return code
+
+
+@contextlib.contextmanager
+def _never_collected() -> Iterator[None]:
+    """Hide what is made here, and what is left at exit, from the garbage collector.
+
+    It would otherwise spend about half a second on searching the libraries' objects.
+    """
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _in_words(error: Exception) -> str:

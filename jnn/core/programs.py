@@ -1,5 +1,6 @@
-"""Keeping a long-lived process's compiled programs within what the system allows."""
+"""The host layer's compiled programs: made quickly, and kept within what the system allows."""
 
+import functools
 import gc
 import time
 from collections.abc import Callable
@@ -28,5 +29,18 @@ def make_room() -> None:
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """`jax.jit`, for the host layer's own programs."""
-    return jax.jit(function, **options)
+    """`jax.jit`, for the host layer's own programs. They cannot be called inside another `jit`."""
+
+    @functools.cache  # Asking for the back end starts it, so that waits for the first call.
+    def program() -> Callable[..., Any]:
+        chosen = _quick_options() | options.get("compiler_options", {})
+        return jax.jit(function, **options | {"compiler_options": chosen})
+
+    return functools.wraps(function)(lambda *args, **kwargs: program()(*args, **kwargs))
+
+
+def _quick_options() -> dict[str, Any]:
+    if jax.default_backend() != "cpu" or jax.config.values.get("jax_disable_most_optimizations"):
+        return {}
+    # Level 3 takes about half as long again to compile, and its code runs no faster.
+    return {"xla_backend_optimization_level": 2}

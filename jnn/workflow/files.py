@@ -1,19 +1,20 @@
 """Saving and loading fits."""
 
+import contextlib
 import dataclasses
+import sys
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
-# Importing a part registers its name.
-import jnn.cascade
-import jnn.classic
-import jnn.workflow.forecaster
-import jnn.workflow.language_model
-import jnn.workflow.sweeping  # noqa: F401
+import jnn.cascade  # noqa: F401  Importing a part registers its name.
 from jnn.core.registry import Saveable
 from jnn.storage.file import PathLike, read, write
 from jnn.storage.tree import UnnamedPartError, describe
 from jnn.workflow.fit import Fit
+
+# The homes of the other parts, most used first. They are imported only for a file that needs them.
+_HOMES = ("workflow.sweeping", "workflow.forecaster", "workflow.language_model", "classic")
 
 
 def save(path: PathLike, fit: Saveable, *, custom: Mapping[str, Any] | None = None) -> None:
@@ -44,7 +45,16 @@ def _with_saveable_methods(result: Any, custom: Mapping[str, Any]) -> Any:
 
 def load(path: PathLike, *, custom: Mapping[str, Any] | None = None) -> Any:
     """Read a file that `save` wrote. No code in it is run; `custom` supplies your own parts."""
-    fit = read(path, custom or {})
+    fit = _read_with_parts(path, custom or {})
     if not isinstance(fit, Saveable):
         raise ValueError(f"{path} holds a {type(fit).__name__}, not a fitted model.")
     return fit
+
+
+def _read_with_parts(path: PathLike, custom: Mapping[str, Any]) -> Any:
+    for home in (f"jnn.{name}" for name in _HOMES):
+        if home not in sys.modules:
+            with contextlib.suppress(UnnamedPartError):
+                return read(path, custom)
+        import_module(home)
+    return read(path, custom)

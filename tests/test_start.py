@@ -1,0 +1,70 @@
+"""What each command loads and compiles, which is what its start costs."""
+
+import json
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import jnn
+from jnn.core.programs import compiled
+
+SCRIPT = """
+import atexit, json, runpy, sys
+atexit.register(lambda: print(json.dumps(list(sys.modules))))
+runpy.run_module("jnn.cli", run_name="__main__")
+"""
+HEAVY = {"sklearn", "matplotlib", "scipy.stats", "scipy.optimize", "xlsxwriter"}
+OTHER_MODELS = {"jnn.classic", "jnn.series", "jnn.workflow.sweeping"}
+
+
+def python(folder, script, *arguments):
+    cache = {"HOME": str(folder), "XDG_CACHE_HOME": str(folder)}
+    environment = {k: v for k, v in os.environ.items() if "COMPILATION_CACHE" not in k} | cache
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()[-1]
+
+
+def loaded_by(folder, *arguments):
+    return set(json.loads(python(folder, SCRIPT, *arguments)))
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["fit", "--help"]])
+def test_help_loads_no_numerical_library(tmp_path, arguments):
+    modules = loaded_by(tmp_path, *arguments)
+    assert "jnn.cli.parser" in modules
+    assert not modules & {"jax", "numpy", "pandas"}
+
+
+def test_fit_and_predict_load_only_what_they_use(tmp_path, table):
+    file, model = tmp_path / "t.csv", tmp_path / "model"
+    pd.DataFrame(table[0]).add_prefix("x").assign(y=table[1]).to_csv(file, index=False)
+    fit = ("fit", file, "--target", "y", "--out", model, "--members", 1, "--max-units", 0)
+    modules = loaded_by(tmp_path, *fit)
+    assert "jnn.workflow.evaluation" in modules
+    assert not modules & (HEAVY | OTHER_MODELS)
+    assert any((tmp_path / "jnn").iterdir()) or sys.platform != "linux"
+    modules = loaded_by(tmp_path, "predict", model, file)
+    assert "jnn.workflow.predicting" in modules
+    assert not modules & (HEAVY | OTHER_MODELS | {"scipy.linalg", "jnn.workflow.growing"})
+
+
+def test_a_new_process_finds_the_parts_that_a_file_needs(tmp_path):
+    jnn.save(tmp_path / "model", jnn.classic.hopfield([[1, -1]]))
+    script = "import sys, jnn; print(jnn.load(sys.argv[1]).weights.tolist())"
+    assert python(tmp_path, script, tmp_path / "model") == "[[0.0, -1.0], [-1.0, 0.0]]"
+
+
+def test_a_compiled_program_takes_jits_options_and_compiles_once(compiles):
+    program = compiled(lambda x, power: x**power, static_argnames="power", donate_argnums=0)
+    first, second = jax.device_put([np.float32([2, 3]), np.float32([4, 5])])
+    assert program(first, power=2).tolist() == [4, 9]
+    assert program(second, power=2).tolist() == [16, 25]
+    assert first.is_deleted()
+    assert len(compiles) == 1
