@@ -15,7 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 import jnn
 from benchmarks import classic_loops as loops
 from jnn import classic
-from jnn.classic import Competition, Layer, NotSettledWarning, _host
+from jnn.classic import Competition, Layer, NotSettledWarning, _epochs, _host
 
 pytestmark = pytest.mark.filterwarnings("error::jnn.classic.NotSettledWarning")
 
@@ -343,7 +343,7 @@ def test_new_row_counts_and_settings_compile_nothing(compiles):
     fit(57, 0.02, 9)
     assert not compiles
     assert not jax.config.jax_enable_x64
-    assert not _host._chunk.refused  # Else the rules run at a fraction of their speed.
+    assert not _epochs._chunk.refused  # Else the rules run at a fraction of their speed.
 
 
 def test_a_single_unit_compiles_though_it_needs_no_conscience():
@@ -354,7 +354,7 @@ def test_chunks_and_trajectories_do_not_change_the_result(monkeypatch):
     x, y = noisy()
     whole = classic.lms(x, y, epochs=23)
     close(classic.lms(x, y, epochs=23, trajectory=True).trajectory.weights[23 * 50], whole.weights)
-    monkeypatch.setattr(_host, "CHUNK_WORK", 1)
+    monkeypatch.setattr(_epochs, "CHUNK_WORK", 1)
     close(classic.lms(x, y, epochs=23).weights, whole.weights)
     monkeypatch.setattr(_host, "TRAJECTORY_BYTES", 10_000)
     with pytest.raises(ValueError, match="trajectory would take over"):

@@ -5,6 +5,8 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from jnn.tables import Schema, content, delimited, limits, read, regular
 
@@ -282,3 +284,33 @@ def test_limits(table_of, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 2)
     with pytest.raises(ValueError, match="3 rows, over the limit"):
         table_of("a\n1\n2\n3\n")
+
+
+LINES = ["1.5,2,x"] * 6 + ["# a, note", " #", "#N/A", "Source: us", "", "3,4", "5", "#,6,y", ",,"]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(LINES), max_size=6), st.sampled_from(["\n", "\r\n", "\r"]))
+def test_cutting_remarks_out_reads_as_going_line_by_line_does(tmp_path_factory, lines, end):
+    path = tmp_path_factory.getbasetemp() / "remarks.csv"
+    path.write_bytes(end.join(["a,b,c", *["7,1,x", "-2,9,y"] * 6, *lines]).encode())
+
+    def outcome():
+        try:
+            table = read(path)
+        except ValueError as error:
+            return str(error)
+        return table.frame.to_csv(), table.notes
+
+    quick = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "split_regular", lambda *arguments: None)
+        assert outcome() == quick
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_remarks_do_not_send_a_file_the_slow_way(table_of, monkeypatch, end):
+    monkeypatch.delattr(delimited, "_split_any")
+    table = table_of(end.join(["a,b", "1,5", "# later", "3,2", "4,1", "7,7", "", "Source: us"]))
+    assert table.frame["a"].to_dict() == {2: 1, 4: 3, 5: 4, 6: 7}
+    assert "2 remarks, from line 3" in table.notes[0]

@@ -8,15 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jnn.classic._door import read_numbers, read_rows, read_table
-from jnn.classic._host import in_float64, learn
+from jnn.classic._epochs import learn
+from jnn.classic._host import in_float64
 from jnn.classic._layer import Vector, vector
-from jnn.classic._runs import Run, compiled, run_epochs
+from jnn.classic._runs import Run, jitted, run_epochs
 from jnn.classic._search import Index
 from jnn.core.keys import generator
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import Setting, check_count, check_number
 from jnn.data.inputs import Inputs
+from jnn.data.plain import read_numbers, read_rows, read_table
 
 
 class Competition(NamedTuple):
@@ -50,7 +51,7 @@ def competitive_step(
     return Competition(weights + change.astype(towards.dtype), wins + won)
 
 
-@compiled
+@jitted
 def competitive_run(
     state: Competition,
     x: Float[Array, "rows inputs"],

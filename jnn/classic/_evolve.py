@@ -12,7 +12,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jnn.classic._pole import Environment
-from jnn.classic._reward import fresh_key
+from jnn.core.keys import Draws
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import Setting, check_number
 from jnn.optim import Found, Genetic, Problem, Search
@@ -83,7 +83,7 @@ def evolve(
         raise ValueError(f"task must be an Environment or a function, not {task!r}.")
     # As arrays, other settings reuse the compiled search.
     traced, noise = jax.tree.map(_as_array, (search, float(spread)))
-    best, found = evolve_run(network, grade, traced, fresh_key(key), noise)
+    best, found = evolve_run(network, grade, traced, Draws(key).key(), noise)
     fitness = np.asarray(found.fitness)
     if not np.isfinite(fitness).any():
         raise ValueError("The task gave no network a finite grade.")

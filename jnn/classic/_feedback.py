@@ -11,14 +11,14 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jnn.classic._door import read_rows, unnamed
 from jnn.classic._host import blockwise, check_trajectory, in_float64, warn
 from jnn.classic._layer import Layer, Vector, vector
 from jnn.classic._one_loop import OneLoop
-from jnn.classic._runs import compiled, either, prepended
+from jnn.classic._runs import either, jitted, prepended
 from jnn.core.activations import Activation
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import Setting, check_choice, check_count, check_number
+from jnn.data.plain import read_rows, unnamed
 from jnn.data.scaling import Table
 
 
@@ -75,7 +75,7 @@ def settle(
     return last._replace(trajectory=prepended(y, states))
 
 
-@compiled
+@jitted
 def recurrent_run(
     layer: Layer,
     x: Vector,

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jnn.classic._door import Bits, read_targets
 from jnn.classic._feedback import Settling, report, select, settle, settle_rows
 from jnn.classic._layer import Layer, Vector
-from jnn.classic._runs import compiled
+from jnn.classic._runs import jitted
 from jnn.core.activations import relu as poslin
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import Setting, check_number
+from jnn.data.bits import Bits
+from jnn.data.plain import read_targets
 from jnn.data.scaling import Table
 from jnn.data.targets import Cells
 
@@ -25,7 +26,7 @@ def hamming_step(a: Vector, inhibition: Setting) -> Float[Array, " patterns"]:
     return poslin(a - inhibition * (a.sum() - a))
 
 
-@compiled
+@jitted
 def hamming_run(
     layer: Layer,
     p: Vector,

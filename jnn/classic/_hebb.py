@@ -8,12 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jnn.classic._door import Bits, place, read_table, read_targets, traced
-from jnn.classic._host import in_float64, learn
+from jnn.classic._epochs import learn
+from jnn.classic._host import in_float64
 from jnn.classic._layer import Layer, Learned, Vector, check_start, is_built_in, outputs, vector
-from jnn.classic._runs import Run, compiled, run_epochs
+from jnn.classic._runs import Run, jitted, run_epochs, traced
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import Setting, check_choice, check_number
+from jnn.data.bits import Bits
+from jnn.data.plain import place, read_table, read_targets
 from jnn.data.scaling import Table
 from jnn.data.targets import Values
 
@@ -33,7 +35,7 @@ def hebb_step(
     return layer.moved(rate * jnp.outer(t, p) - decay * layer.weights)
 
 
-@compiled
+@jitted
 def hebb_run(
     layer: Layer,
     x: Float[Array, "rows inputs"],

@@ -10,15 +10,15 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jnn.classic._door import Bits
 from jnn.classic._feedback import Settling, report, select, settle, settle_rows
 from jnn.classic._hebb import hebb
 from jnn.classic._host import aligned, blockwise, in_float64
 from jnn.classic._layer import Layer, Vector, vector
-from jnn.classic._runs import compiled
+from jnn.classic._runs import jitted
 from jnn.core.keys import generator
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import Setting, check_choice, check_count
+from jnn.data.bits import Bits
 from jnn.data.scaling import Table
 
 State = Float[Array, " units"]
@@ -47,7 +47,7 @@ def _sign(net: Array, held: Array) -> Array:
     return jnp.where(jnp.where(net == 0, held, net) >= 0, 1, -1).astype(net.dtype)
 
 
-@compiled
+@jitted
 def hopfield_run(
     layer: Layer,
     x: Vector,

@@ -10,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jnn.classic._door import read_numbers, read_rows, traced, unnamed
 from jnn.classic._host import blockwise, in_float64
+from jnn.classic._runs import traced
 from jnn.core.activations import ACTIVATIONS, Activation, as_activation, compet
 from jnn.core.registry import Saveable, built_in
 from jnn.data.inputs import Inputs
+from jnn.data.plain import read_numbers, read_rows, unnamed
 from jnn.data.scaling import Table
 
 Vector = Any  # An array, a list, or a number where there is one entry.

@@ -10,16 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jnn.classic._door import place, read_table, read_targets
+from jnn.classic._epochs import learn
 from jnn.classic._hebb import pseudoinverse
-from jnn.classic._host import CHECKED, in_float64, learn, warn
+from jnn.classic._host import CHECKED, in_float64, warn
 from jnn.classic._layer import Layer, Learned, Vector, check_start, outputs
-from jnn.classic._runs import Run, compiled, run_epochs
-from jnn.classic._units import Scale, for_scaled, for_user, scaler_for
+from jnn.classic._runs import Run, jitted, run_epochs
+from jnn.classic._units import for_scaled, for_user, scaler_for
 from jnn.core.activations import linear, name_of
 from jnn.core.registry import built_in
 from jnn.core.settings import Setting, check_choice, check_number
-from jnn.data.scaling import Table
+from jnn.data.plain import place, read_table, read_targets
+from jnn.data.scaling import Scale, Table
 from jnn.data.targets import Values
 
 
@@ -43,7 +44,7 @@ def lms_batch_step(
     return layer.moved(change, signal.sum(axis=0))
 
 
-@compiled
+@jitted
 def lms_run(
     layer: Layer,
     x: Float[Array, "rows inputs"],
@@ -58,7 +59,7 @@ def lms_run(
     return run_epochs(partial(lms_step, rate=rate), layer, (x, t), epochs, rows, trajectory)
 
 
-@compiled
+@jitted
 def lms_batch_run(
     layer: Layer,
     x: Float[Array, "rows inputs"],

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from jnn.classic._door import place, read_rows, read_table, read_targets
 from jnn.classic._search import Index, Nearest
 from jnn.classic._similarity import Similarity, check_similarity
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import check_choice, check_count
 from jnn.data.inputs import Inputs
+from jnn.data.plain import place, read_rows, read_table, read_targets
 from jnn.data.scaling import Table
 from jnn.data.targets import Cells, Labels, Task, Values, guess_task
 

@@ -7,14 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jnn.classic._door import read_table
-from jnn.classic._host import CHECKED, in_float64, learn, warn
+from jnn.classic._epochs import learn
+from jnn.classic._host import CHECKED, in_float64, warn
 from jnn.classic._layer import Layer, Learned, Vector, check_start, vector
 from jnn.classic._lms import correlation_eigenvalues
-from jnn.classic._runs import Run, compiled, run_epochs
+from jnn.classic._runs import Run, jitted, run_epochs
 from jnn.core.activations import linear, name_of
 from jnn.core.keys import generator
 from jnn.core.settings import Setting, check_count, check_number
+from jnn.data.plain import read_table
 from jnn.data.scaling import Table
 
 
@@ -30,7 +31,7 @@ def oja_step(layer: Layer, p: Vector, rate: Setting) -> Layer:
     return layer.moved(rate * (jnp.outer(a, p) - explained))
 
 
-@compiled
+@jitted
 def oja_run(
     layer: Layer,
     x: Float[Array, "rows inputs"],

@@ -10,16 +10,17 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jnn.classic._door import place, read_table, read_targets
-from jnn.classic._host import in_float64, joined, learn, warn
+from jnn.classic._epochs import joined, learn
+from jnn.classic._host import in_float64, warn
 from jnn.classic._layer import Boundary, Layer, Learned, Vector, check_start
-from jnn.classic._runs import Run, compiled, either, present, run_epochs
-from jnn.classic._units import Scale, for_scaled, for_user, scaler_for
+from jnn.classic._runs import Run, either, jitted, present, run_epochs
+from jnn.classic._units import for_scaled, for_user, scaler_for
 from jnn.core.activations import compet, hardlims, name_of
 from jnn.core.activations import step as hardlim
 from jnn.core.registry import built_in
 from jnn.core.settings import Setting, check_count, check_number
-from jnn.data.scaling import Table
+from jnn.data.plain import place, read_table, read_targets
+from jnn.data.scaling import Scale, Table
 from jnn.data.targets import Labels
 
 ORDERS = 16  # Orders of the rows to try, when each ends in a cycle.
@@ -45,7 +46,7 @@ class Pocket(NamedTuple):
         return Pocket(layer, layer, np.int32(2**31 - 1), np.int32(0), np.False_)  # pyright: ignore
 
 
-@compiled
+@jitted
 def perceptron_run(
     start: Layer | Pocket,
     x: Float[Array, "rows inputs"],

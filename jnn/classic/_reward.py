@@ -10,16 +10,16 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jnn.classic._door import unnamed
 from jnn.classic._host import to_numpy
 from jnn.classic._layer import Layer, Learned, check_start
 from jnn.classic._pole import Environment, Episode
 from jnn.classic._runs import Run, prepended
 from jnn.core.activations import sigmoid
 from jnn.core.activations import step as hardlim
-from jnn.core.keys import as_key, generator
+from jnn.core.keys import Draws
 from jnn.core.registry import built_in
 from jnn.core.settings import Setting, check_choice, check_count, check_number
+from jnn.data.plain import unnamed
 
 
 def reward_step(layer: Layer, episodes: Episode, rate: Setting) -> Layer:
@@ -97,7 +97,7 @@ def reinforce(
     check_count("rounds", rounds)
     check_count("episodes", episodes, 2)
     check_choice("trajectory", trajectory, (False, True))
-    key = fresh_key(key)
+    key = Draws(key).key()
     (inputs,) = jax.eval_shape(lambda key: task.observe(task.reset(key)), key).shape
     start = Layer(np.zeros((task.actions, inputs)), 0) if start is None else start
     layer = check_start(start, task.actions, inputs).replace(transfer=hardlim)
@@ -109,8 +109,3 @@ def reinforce(
     if not (np.isfinite(grades).all() and np.isfinite(run.state.weights).all()):
         raise ValueError("The task gave a grade or an input that is not finite.")
     return Reinforced(run.state, unnamed(inputs), run.trajectory, np.asarray(grades))
-
-
-def fresh_key(key: Any) -> PRNGKeyArray:
-    """A JAX key from the user's key or seed."""
-    return as_key(generator(key).integers(2**32, size=2, dtype=np.uint32))

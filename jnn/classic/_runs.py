@@ -22,7 +22,12 @@ class Run(NamedTuple):
     trajectory: Any = None
 
 
-def compiled(run: Kernel) -> Kernel:
+def traced(*values: Any) -> bool:
+    """Whether any value is abstract, under `jit` or `vmap`, and so cannot be checked."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))  # pyright: ignore
+
+
+def jitted(run: Kernel) -> Kernel:
     """`jit` a run. Its length is a static argument only where it shapes a trajectory."""
     plain = jax.jit(run, static_argnames="trajectory")
     lengths = [name for name in ("epochs", "max_steps") if name in run.__annotations__]

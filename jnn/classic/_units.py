@@ -1,14 +1,10 @@
 """Training on scaled inputs where the user's would stall a rule, with weights in the user's."""
 
-from typing import Literal
-
 import numpy as np
 
 from jnn.classic._layer import Layer
 from jnn.core.settings import check_choice
-from jnn.data.scaling import Scaler, Table
-
-Scale = Literal["auto", "standard", "range"] | None
+from jnn.data.scaling import Scale, Scaler, Table
 
 
 def scaler_for(x: Table, scale: Scale, centred: bool) -> Scaler | None:

@@ -10,8 +10,8 @@ from jnn.cli.model_file import load_fit
 from jnn.cli.options import check_outputs, open_table
 from jnn.cli.output import answer, draw, say
 from jnn.cli.scores import by_name, score_table, verdict
+from jnn.core.words import counted, named
 from jnn.tables.schema import Rule, Schema
-from jnn.tables.words import counted, named
 
 
 def run(arguments: Namespace) -> int:

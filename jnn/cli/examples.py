@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jnn.cli.output import say
+from jnn.core.words import counted, named, quoted
 from jnn.tables.schema import Schema
-from jnn.tables.words import counted, named, quoted
 
 
 def refuse_rows(frame: pd.DataFrame, name: str, wrong: Any, reason: str) -> None:

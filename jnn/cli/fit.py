@@ -13,10 +13,10 @@ from jnn.cli.model_file import exit_code, save_model
 from jnn.cli.options import check_outputs, given, open_table, refuse
 from jnn.cli.output import answer, draw, say
 from jnn.cli.scores import by_name, score_table, size_in_words, verdict
+from jnn.core.words import named, quoted
 from jnn.data.splits import Role
 from jnn.tables.reading import Source, Table
 from jnn.tables.schema import Rule, Schema
-from jnn.tables.words import named, quoted
 
 _TARGET_RULES = {None: Rule(), "regression": Rule("number"), "classification": Rule("category")}
 _FEW_CLASSES = 10

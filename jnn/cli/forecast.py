@@ -10,13 +10,13 @@ import jnn
 from jnn.cli.examples import refuse_rows
 from jnn.cli.model_file import exit_code, load_model, save_model
 from jnn.cli.options import check_outputs, given, open_table, refuse
-from jnn.cli.output import answer, as_csv, draw, say
+from jnn.cli.output import answer, as_csv, draw, say, titled
 from jnn.cli.scores import MARGIN
 from jnn.cli.steps import Steps, as_written, even_steps
 from jnn.core.settings import check_count
+from jnn.core.words import counted, named, quoted
 from jnn.tables.reading import Source
 from jnn.tables.schema import Rule, Schema
-from jnn.tables.words import counted, named, quoted
 from jnn.workflow.forecaster import MAX_HORIZON
 from jnn.workflow.forecasting import HORIZON
 
@@ -133,8 +133,7 @@ def _ahead(
     if steps is not None:
         columns["time"] = as_written(steps.time_of(len(past) + np.arange(horizon)))
     for title, values in outputs.items():
-        for name, column in zip(targets, values.reshape(horizon, -1).T, strict=True):
-            columns[f"{title}_{name}" if len(targets) > 1 else title] = column
+        columns |= titled(title, values.reshape(horizon, -1), targets)
     return pd.DataFrame(columns)
 
 

@@ -9,8 +9,8 @@ import jnn
 from jnn.cli.model_file import is_model, load_model
 from jnn.cli.options import READING, check_outputs, open_table, refuse
 from jnn.cli.output import answer, as_columns, draw
+from jnn.core.words import listed
 from jnn.tables.schema import Schema
-from jnn.tables.words import listed
 
 
 def run(arguments: Namespace) -> int:
@@ -80,5 +80,5 @@ def _shown(value: Any) -> str:
     if isinstance(value, pd.DataFrame):
         return f"\n{as_columns(value)}"
     if isinstance(value, list):
-        return listed(list(map(_shown, value)), 100)
+        return listed(map(_shown, value), 100)
     return f"{value:.4g}" if isinstance(value, float) else "none" if value is None else str(value)

@@ -21,6 +21,14 @@ def say(*lines: object) -> None:
     print(*lines, sep="\n", file=sys.stderr, flush=True)
 
 
+def titled(title: str, values: np.ndarray, names: Any) -> dict[str, np.ndarray]:
+    """Columns of a result: `title` for a lone one, and otherwise `title_NAME`."""
+    if values.shape[1] == 1:
+        return {title: values[:, 0]}
+    names = names if len(names) == values.shape[1] else range(1, values.shape[1] + 1)
+    return {f"{title}_{name}": column for name, column in zip(names, values.T, strict=True)}
+
+
 def as_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading quote."""
     safe = frame.copy()

@@ -10,9 +10,9 @@ import jnn
 from jnn.cli.examples import by_row, inputs_of
 from jnn.cli.model_file import load_fit
 from jnn.cli.options import check_outputs, open_table, refuse
-from jnn.cli.output import as_csv, as_json, say, write
+from jnn.cli.output import as_csv, as_json, say, titled, write
+from jnn.core.words import counted, named, quoted
 from jnn.tables.schema import Schema
-from jnn.tables.words import counted, named, quoted
 
 
 def run(arguments: Namespace) -> int:
@@ -33,10 +33,10 @@ def run(arguments: Namespace) -> int:
         outputs["lower"], outputs["upper"] = fit.predict_interval(x, arguments.interval)
     columns: dict[str, Any] = {}
     for title, values in outputs.items():
-        columns |= _titled(title, by_row(values, table.frame, schema), schema.targets)
+        columns |= titled(title, by_row(values, table.frame, schema), schema.targets)
     if arguments.probabilities:
         chances = by_row(fit.predict_proba(x), table.frame, schema)
-        columns |= _titled("probability", chances, fit.classes.tolist())
+        columns |= titled("probability", chances, fit.classes.tolist())
     if taken := [name for name in kept if name in columns]:
         raise ValueError(f"--keep {quoted(taken[0])} has the name of a column of the output.")
     copies = {name: source.grid.text(name).to_pylist() for name in kept}
@@ -44,13 +44,6 @@ def run(arguments: Namespace) -> int:
         _warn_of_guesses(fit, table.frame, schema)
     write((as_json if arguments.json else as_csv)(pd.DataFrame(copies | columns)), arguments.out)
     return 0
-
-
-def _titled(title: str, values: np.ndarray, names: Any) -> dict[str, np.ndarray]:
-    if values.shape[1] == 1:
-        return {title: values[:, 0]}
-    names = names if len(names) == values.shape[1] else range(1, values.shape[1] + 1)
-    return {f"{title}_{name}": column for name, column in zip(names, values.T, strict=True)}
 
 
 def _warn_of_guesses(fit: "jnn.Fit", frame: pd.DataFrame, schema: Schema) -> None:

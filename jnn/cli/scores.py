@@ -6,7 +6,7 @@ import pandas as pd
 
 import jnn
 from jnn.cli.output import as_columns
-from jnn.tables.words import counted, quoted
+from jnn.core.words import counted, quoted
 
 MARGIN = 0.02  # A smaller gain than this is within the luck of the split.
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jnn.core.words import quoted
 from jnn.data.kinds import MAX_LEVELS
 from jnn.data.targets import MAX_CLASSES
 from jnn.tables import gaps
@@ -32,7 +33,6 @@ from jnn.tables.numbers import NUMBER, all_in_ascii, read_numbers, shown_mark
 from jnn.tables.options import Options
 from jnn.tables.schema import KindName, Rule
 from jnn.tables.times import TIME, read_times
-from jnn.tables.words import quoted
 
 
 class Reading(NamedTuple):

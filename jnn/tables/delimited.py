@@ -9,16 +9,16 @@ from itertools import accumulate
 
 import numpy as np
 
+from jnn.core.words import counted, quoted
 from jnn.tables.cells import Cells, transposed
 from jnn.tables.content import Content, as_text, line_count, single_spaced
 from jnn.tables.grid import Grid, trimmed
 from jnn.tables.header import HEAD_ROWS, Header, Row, find_header
 from jnn.tables.limits import MAX_COLUMNS, check_limit, check_shape
-from jnn.tables.looks import Look, look_of
 from jnn.tables.options import Options
 from jnn.tables.regular import split_regular
+from jnn.tables.remarks import cut_remarks, is_comment, is_prose, noted
 from jnn.tables.separators import Separator, find_separator, named_separator, usual_width
-from jnn.tables.words import counted, quoted
 
 _HEAD_BYTES = 2_000_000  # Also the longest line that a file may start with.
 
@@ -50,20 +50,28 @@ def read_delimited(content: Content, options: Options, known: Collection[str]) -
     body = memoryview(content)[start : len(content) - len(tail) + len(tail.rstrip(b"\r\n"))]
     shape = line_count(body), len(names)
     check_shape(*shape)
-    columns, numbers, notes = None, header.start + np.arange(shape[0]), []
+    columns, numbers, remarks = None, header.start + np.arange(shape[0]), []
     if separator.gap is None:  # Arrow would keep a quote that follows a space.
-        if content.find(b'"', start) < 0 or content.find(f'{separator.character} "'.encode()) < 0:
+        unquoted = content.find(b'"', start) < 0
+        if unquoted or content.find(f'{separator.character} "'.encode()) < 0:
             columns = split_regular(body, separator.character, shape, first, options)
+        if unquoted and columns is None:
+            least = _filled_width(names) or len(names)
+            rest, remarks = cut_remarks(body, separator, least, header.start)
+            numbers = np.delete(numbers, [row.line - header.start for row in remarks])
+            if remarks:
+                shape = len(numbers), len(names)
+                columns = split_regular(rest, separator.character, shape, first, options)
     elif all(content.find(sign, start) < 0 for sign in (b'"', b"\t", b"\xa0")):
         columns = split_regular(single_spaced(body), " ", shape, first, options)
     if columns is None:
-        columns, numbers, notes = _split_any(as_text(body), separator, names, header.start)
+        columns, numbers, remarks = _split_any(as_text(body), separator, names, header.start)
     grid = Grid(
         separator.name,
         names,
         columns,
         numbers,
-        header.notes + notes,
+        header.notes + noted(remarks),
         separator=separator.character,
         numbered=header.names is None,
     )
@@ -106,7 +114,7 @@ def _filled_width(cells: list[str]) -> int:
 
 def _split_any(
     body: str, separator: Separator, names: list[str], start: int
-) -> tuple[list[Cells], np.ndarray, list[str]]:
+) -> tuple[list[Cells], np.ndarray, list[Row]]:
     """Follow cells that span lines, pass over remarks, and name any line of the wrong width."""
     check_shape(body.count("\n") + 1, len(names))
     width, numbers, remarks = len(names), array("q"), []
@@ -123,9 +131,9 @@ def _split_any(
                         raise _wrong_width(footer, width)
                     numbers.append(line)
                     yield cells if len(cells) == width else (cells + [""] * width)[:width]
-                elif re.match("#(?![A-Z])", cells[0]):
+                elif is_comment(cells):
                     remarks.append(Row(line, cells))
-                elif len(cells) == 1 and look_of(cells[0].strip()) == Look.TEXT:
+                elif is_prose(cells):
                     footer = footer or Row(line, cells)
                     remarks.append(Row(line, cells))
                 else:
@@ -135,11 +143,7 @@ def _split_any(
             raise ValueError(f"Line {line} cannot be split ({error}). Check its quotes.") from None
 
     columns = list(map(Cells, transposed(rows(), width)))
-    notes = [
-        f"Skipped {counted(len(remarks), 'remark')}, from line {row.line}: {row.shown}."
-        for row in remarks[:1]
-    ]
-    return columns, np.array(numbers), notes
+    return columns, np.array(numbers), remarks
 
 
 def _wrong_width(row: Row, width: int) -> ValueError:

@@ -8,8 +8,9 @@ from functools import cached_property, reduce
 import numpy as np
 from jaxtyping import Int
 
+from jnn.core.words import counted, listed, named, quoted
 from jnn.tables.cells import Cells, Mask, Parsed, Text, as_mask, as_typed, pc
-from jnn.tables.words import counted, listed, name_key, named, quoted, tidy
+from jnn.tables.spelling import name_key, tidy
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Grid:
         alike = self._by_key.get(name_key(name), [])
         found = [column for column in alike if self.names[column] == tidy(name)] or alike
         if len(found) > 1:
-            places = listed([str(column + 1) for column in found])
+            places = listed(column + 1 for column in found)
             raise ValueError(f"It has several columns named {quoted(name)}: {places}. Rename one.")
         if not found:
             advice = " If it has a header, give its line with --header." if self.numbered else ""

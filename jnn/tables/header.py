@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
+from jnn.core.words import counted, quoted
 from jnn.tables.looks import Look, is_unit, look_of
-from jnn.tables.words import counted, name_key, quoted, tidy
+from jnn.tables.spelling import name_key, tidy
 
 HEAD_ROWS = 300  # The header is looked for among so many rows.
 

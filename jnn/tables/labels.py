@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from jnn.core.words import quoted
 from jnn.tables.cells import Text, distinct
 from jnn.tables.gaps import CODES, WORDS
-from jnn.tables.words import folded, quoted, tidy
+from jnn.tables.spelling import folded, tidy
 
 _GAP_LABELS = WORDS | {f"{code:g}" for code in CODES}
 

@@ -4,11 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from jnn.core.words import quoted
 from jnn.tables.cells import Cells, pc
 from jnn.tables.grid import Grid
 from jnn.tables.limits import MAX_BYTES, check_limit, check_shape
 from jnn.tables.options import Options
-from jnn.tables.words import quoted, tidy
+from jnn.tables.spelling import tidy
 
 
 def read_parquet(content: bytes, options: Options) -> Grid:

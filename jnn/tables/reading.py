@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from jnn.core.words import counted, listed, named, quoted
 from jnn.storage.file import PathLike
 from jnn.tables import counted_files
 from jnn.tables.cells import CellError
@@ -21,7 +22,6 @@ from jnn.tables.parquet import read_parquet
 from jnn.tables.schema import Rule, Schema
 from jnn.tables.separators import NONE
 from jnn.tables.totals import refuse_totals
-from jnn.tables.words import counted, listed, named, quoted
 from jnn.tables.workbook import read_workbook
 
 _NOTHING = Schema({})

@@ -47,9 +47,7 @@ _USUAL = (
     Separator("semicolon-separated text", ";"),
     Separator("bar-separated text", "|"),
     COMMA,
-    Separator(
-        "aligned text", "\t", rf"{_SPACE}{{2,}}|\t"
-    ),  # Its names and cells may have spaces in them.
+    Separator("aligned text", "\t", rf"{_SPACE}{{2,}}|\t"),  # Its cells may have spaces in them.
     SPACES,
     NONE,
 )

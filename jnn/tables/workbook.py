@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from jnn.core.words import named, quoted
 from jnn.tables.cells import Cells, transposed
 from jnn.tables.grid import Grid, trimmed
 from jnn.tables.header import HEAD_ROWS, Row, find_header
 from jnn.tables.limits import MAX_BYTES, MAX_SHEET_CELLS, check_limit, check_shape
 from jnn.tables.looks import Look, look_of
 from jnn.tables.options import Options
-from jnn.tables.words import folded, named, quoted
+from jnn.tables.spelling import folded
 
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>""")
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<]*</f>(?:<v ?/>|(?:<v>)?</)')

@@ -59,7 +59,7 @@ class Linear(NamedTuple):
 
 
 def _inputs(encoding: Encoding, examples: Examples) -> Table:
-    x = encoding.inputs.encode(examples.x).astype(float)
+    x = encoding.inputs.encode(examples.x)  # pyright: ignore[reportArgumentType]
     # A sequence without steps has no weight, so any row will do for it.
     return x[np.cumsum(examples.layout.lengths) - 1] if encoding.output == "sequence" else x  # pyright: ignore
 

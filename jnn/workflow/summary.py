@@ -1,11 +1,11 @@
 """A fit at a glance, as a notebook shows it."""
 
 import html
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jnn.core.words import listed
 from jnn.data.splits import Role
 from jnn.data.targets import Values
 from jnn.nets.committee import Committee
@@ -13,7 +13,6 @@ from jnn.nets.committee import Committee
 if TYPE_CHECKING:
     from jnn.workflow.fit import Fit
 
-MOST_NAMES = 12
 _LOSSES = {
     "mse": "mean squared error",
     "sse": "summed squared error",
@@ -55,8 +54,8 @@ def _facts(fit: "Fit") -> dict[str, str]:
         "Task": fit.encoding.task,
         "Network": kind if len(members) == 1 else f"a committee of {len(members)}, each a {kind}",
         "Size": f"{fit.n_units:,} hidden units, {fit.n_weights:,} weights",
-        "Inputs": _listed(fit.column_names),
-        **({} if isinstance(targets, Values) else {"Classes": _listed(fit.classes)}),
+        "Inputs": listed(fit.column_names),
+        **({} if isinstance(targets, Values) else {"Classes": listed(fit.classes)}),
         "Rows" if fit.encoding.output is None else "Sequences": rows,
         "Validation": "no rows were held out",
         "Stopped": fit.status.message,
@@ -66,9 +65,3 @@ def _facts(fit: "Fit") -> dict[str, str]:
         has_root = isinstance(targets, Values) and name.startswith(_LOSSES["mse"])
         facts["Validation"] = f"{name} {error:.4g}" + f" (RMSE {error**0.5:.4g})" * has_root
     return facts
-
-
-def _listed(names: Iterable[Any]) -> str:
-    names = list(names)
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(map(str, names[:MOST_NAMES])) + more
