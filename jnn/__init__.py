@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from jnn.workflow.cross_validation import cross_validate as cross_validate
     from jnn.workflow.cross_validation import learning_curve as learning_curve
     from jnn.workflow.evaluation import evaluate as evaluate
+    from jnn.workflow.experiments import experiment as experiment
     from jnn.workflow.files import load as load
     from jnn.workflow.files import save as save
     from jnn.workflow.fit import Fit as Fit
@@ -62,6 +63,7 @@ _HOMES = {
     "Sweep": "workflow.sweeping",
     "cross_validate": "workflow.cross_validation",
     "evaluate": "workflow.evaluation",
+    "experiment": "workflow.experiments",
     "forecast": "workflow.forecasting",
     "from_torch": "nets.pytorch",
     "gradient_by_lag": "workflow.lags",

@@ -200,7 +200,7 @@ def test_many_units_take_few_compilations(table, compiles):
     assert fit.history.training_error.iloc[-1] == pytest.approx(
         rmse(fit.predict(x[:170]), y[:170]) ** 2, rel=0.02
     )
-    assert compiles.count("jit(_advance)") == 2
+    assert compiles.count("jit(grow_on)") == 2
     compiles.clear()
     one(x[:165], y[:165], validation=None, max_units=70, key=1)
     assert not compiles
@@ -208,15 +208,12 @@ def test_many_units_take_few_compilations(table, compiles):
 
 def test_ctrl_c_returns_the_network_so_far(table, monkeypatch):
     x, y, _, _ = table
-    advance = grower._advance
 
-    def interrupted(growth, *rest):
-        if growth.latest.n_units >= 3:
-            raise KeyboardInterrupt
-        return advance(growth, *rest)
+    def interrupt(*_):
+        raise KeyboardInterrupt
 
     monkeypatch.setattr(grower.Grower, "_first_chunk", lambda *_: 3)
-    monkeypatch.setattr(grower, "_advance", interrupted)
+    monkeypatch.setattr(grower.Grower, "report", interrupt)
     for members, units in ((1, 3), (10, 80)):
         fit = jnn.grow(x, y, members=members, max_units=40)
         assert (fit.status, fit.n_units) == ("interrupted", units)

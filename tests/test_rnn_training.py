@@ -9,7 +9,7 @@ import pytest
 
 import jnn
 from jnn.datasets import adding
-from jnn.workflow import cpu
+from jnn.workflow import batch_sharing, devices, trainer
 from tests.cells import Minimal, assert_close, jiggled
 from tests.helpers import assert_same, rmse
 
@@ -95,10 +95,10 @@ def test_two_cores_give_what_one_does(monkeypatch):
     network = jnn.RNN("gru", 2, 4, 1, key=0, dropout=0.3)
     solver = jnn.optim.adam(jax.numpy.float32(0.01))  # An array of JAX's own client.
     fits, shared = [], []
-    monkeypatch.setattr(cpu, "LEAST_WORK", 0)
-    monkeypatch.setattr(cpu.Kernel, "place", spying(cpu.Kernel.place, shared))
+    monkeypatch.setattr(batch_sharing, "LEAST_WORK", 0)
+    monkeypatch.setattr(trainer, "Fleet", spying(trainer.Fleet, shared))
     for cores in (1, 2):
-        monkeypatch.setattr(cpu, "core_count", lambda cores=cores: cores)
+        monkeypatch.setattr(devices, "core_count", lambda cores=cores: cores)
         fits.append(jnn.train(network, X, Y, solver=solver, batch_size=16, truncate=6, epochs=2))
     assert shared == [False, True]
     assert_close(
@@ -106,10 +106,10 @@ def test_two_cores_give_what_one_does(monkeypatch):
     )
 
 
-def spying(place, shared):
-    def spy(kernel, arrays):
-        shared.append(kernel.sharding is not None)
-        return place(kernel, arrays)
+def spying(fleet, shared):
+    def spy(rows, kinds, layout):
+        shared.append(layout.mesh is not None)
+        return fleet(rows, kinds, layout)
 
     return spy
 

@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jnn.core.data import Data, cleaned
+from jnn.core.linalg import Matrix
 from jnn.nets.cascade import Cascade, Memory
 
 
@@ -31,18 +32,21 @@ class Cache(eqx.Module):
         x, y, weight = cleaned(data)
         linked = None if data.ages is None else network.delay <= jnp.asarray(data.ages).T
         memory = Memory(linked=None if linked is None else linked.astype(network.hidden.dtype))
-        features = network.features(x, memory)
         if y.shape[-1] != len(network.output):
             raise ValueError(f"The network has {len(network.output)} outputs, y {y.shape[-1]}.")
-        features, shape = features.reshape(len(features), -1), weight.T.shape
+        fixed = _without_units(network).features(x).reshape(network.n_fixed, -1)
+        features, shape = jnp.pad(fixed, ((0, network.slots), (0, 0))), weight.T.shape
         weight = weight.T.ravel().astype(features.dtype)
         target = y.T.reshape(y.shape[-1], -1).astype(features.dtype)
-        gram = None
+        cache = Cache(features, target, weight, memory, None, shape)
+        if network.slots and network.activations:
+            # As growth computes them, so that a resumed run goes on bit for bit.
+            cache = cache.with_units(network, jnp.int32(0), most=None)
         if keep_gram:
-            gram = jnp.matmul(features * weight[None, :], features.T, precision="highest")
-        return Cache(features, target, weight, memory, gram, shape)
+            cache = dataclasses.replace(cache, gram=Matrix.of(cache.features).gram(weight))
+        return cache
 
-    def with_units(self, network: Cascade, first: Int[Array, ""], most: int = 1) -> "Cache":
+    def with_units(self, network: Cascade, first: Int[Array, ""], most: int | None = 1) -> "Cache":
         """Compute the outputs of `network`'s newest units: from `first`, and `most` at most."""
 
         def add(unit: Array, features: Array) -> Array:
@@ -56,7 +60,8 @@ class Cache(eqx.Module):
             features = lax.fori_loop(first, network.n_units, add, self.features)
         gram = self.gram
         if gram is not None:
-            new = jnp.minimum(network.column(first) + jnp.arange(most), len(features) - 1)
+            new = jnp.arange(most or network.slots) + network.column(first)
+            new = jnp.minimum(new, len(features) - 1)
             products = (features[new] * self.weight[None, :]) @ features.T
             gram = gram.at[new].set(products).at[:, new].set(products.T)
         return dataclasses.replace(self, features=features, gram=gram)
@@ -69,9 +74,13 @@ class Cache(eqx.Module):
         parts = (part[..., rows] for part in (self.features, self.target, self.weight))
         return Cache(*parts, self.memory, None, (size,))  # pyright: ignore[reportCallIssue]
 
-    def widened(self, width: int) -> "Cache":
-        """Add empty slots."""
-        extra = (0, width - len(self.features))
-        gram = None if self.gram is None else jnp.pad(self.gram, extra)
-        features = jnp.pad(self.features, (extra, (0, 0)))
-        return dataclasses.replace(self, features=features, gram=gram)
+
+def _without_units(network: Cascade) -> Cascade:
+    fixed = slice(network.n_fixed)
+    return dataclasses.replace(
+        network,
+        hidden=network.hidden[:0, fixed],
+        output=network.output[:, fixed],
+        kinds=network.kinds[:0],
+        layers=network.layers[:0],
+    )

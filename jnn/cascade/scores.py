@@ -66,9 +66,7 @@ def projected(residual: Residual) -> Scorer:
         weights = jnp.linalg.solve(products - known @ known.T + jnp.diag(floor), overlap)
         # At the best output weights, the slope needs only what those leave of the residual.
         left = (
-            error.transposed
-            - weights.T @ weighted
-            + curvature[None, :] * (weights.T @ known @ basis)
+            error.T.array - weights.T @ weighted + curvature[None, :] * (weights.T @ known @ basis)
         )
         return _with_slope(outputs, 0.5 * jnp.vdot(weights, overlap), weights @ left)
 

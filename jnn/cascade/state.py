@@ -84,17 +84,6 @@ class Growth(NamedTuple):
             validation=self.validation and self.validation.with_units(network, first, most),
         )
 
-    def enlarged(self, slots: int) -> "Growth":
-        """The same growth, with room for `slots` units."""
-        latest = self.latest.with_room(slots)
-        width = latest.output.shape[1]
-        return self._replace(
-            latest=latest,
-            history=self.history.copied_into(History.blank(latest)),
-            training=self.training.widened(width),
-            validation=self.validation and self.validation.widened(width),
-        )
-
 
 def nearest_size(wanted: Setting, history: History, last: Setting) -> Setting:
     """The largest size on record up to `wanted` and `last`, or else the first on record."""

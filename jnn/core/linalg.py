@@ -7,21 +7,31 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from jnn.core.blocks import over_blocks
+
+# Past this many numbers, a second layout no longer fits the cache and only doubles the memory.
+BOTH_LAYOUTS = 2**20
+
 
 class Matrix(NamedTuple):
-    """A constant matrix kept in both layouts, for `vector @ matrix` inside a loop.
+    """A constant matrix for `vector @ matrix` inside a loop, in both layouts unless it is large.
 
-    XLA's CPU products slow down by half or more on a transposed operand, and the backward pass
-    of every product needs one. No gradient flows to the matrix.
+    XLA's CPU products slow down by half or more on a small transposed operand, and the backward
+    pass of every product needs one. No gradient flows to the matrix.
     """
 
-    plain: Float[Array, "m n"]
-    transposed: Float[Array, "n m"]
+    plain: Float[Array, "m n"] | None
+    transposed: Float[Array, "n m"] | None
 
     @staticmethod
     def of(array: Float[Array, "m n"]) -> "Matrix":
         """Store `array` beside its transpose."""
-        return Matrix(array, array.T)
+        return Matrix(array, array.T if array.size <= BOTH_LAYOUTS else None)
+
+    @property
+    def array(self) -> Float[Array, "m n"]:
+        """The matrix itself."""
+        return self.T.array.T if self.plain is None else self.plain
 
     @property
     def T(self) -> "Matrix":  # noqa: N802
@@ -30,7 +40,15 @@ class Matrix(NamedTuple):
 
     def gram(self, weight: Float[Array, " n"]) -> Float[Array, "m m"]:
         """The weighted inner products of the rows."""
-        return (self.plain * weight[None, :]) @ self.transposed
+        if self.transposed is not None:
+            return jnp.matmul(self.array * weight[None, :], self.transposed, precision="highest")
+        return over_blocks(
+            lambda block: jnp.matmul(block[0] * block[1], block[0].T, precision="highest"),
+            (self.array, weight[None, :]),
+            len(self.array),
+            axis=1,
+            least=2048,
+        )
 
     def __rmatmul__(self, vector: Float[Array, "... m"]) -> Float[Array, "... n"]:
         return _product(vector, self)
@@ -53,19 +71,19 @@ class Product(NamedTuple):
 
 def composed(square: Float[Array, "m m"], matrix: Matrix) -> Matrix | Product:
     """`square @ matrix`, in the form that is faster over a pool's epochs."""
-    if len(square) <= 64:
-        return Matrix.of(square @ matrix.plain)
+    if len(square) <= 64 and matrix.array.size <= BOTH_LAYOUTS:
+        return Matrix.of(square @ matrix.array)
     return Product(Matrix.of(square), matrix)
 
 
 @jax.custom_vjp
 def _product(vector: Float[Array, "... m"], matrix: Matrix) -> Float[Array, "... n"]:
-    return vector @ matrix.plain
+    return vector @ matrix.array
 
 
 _product.defvjp(
-    lambda vector, matrix: (vector @ matrix.plain, matrix.transposed),
-    lambda transposed, cotangent: (cotangent @ transposed, None),
+    lambda vector, matrix: (vector @ matrix.array, matrix.T),
+    lambda transposed, cotangent: (cotangent @ transposed.array, None),
 )
 
 

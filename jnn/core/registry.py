@@ -32,5 +32,10 @@ def built_in(name: str) -> Callable[[T], T]:
     return decorate
 
 
+def is_built_in(part: Any) -> bool:
+    """Whether `part` is one of jnn's own."""
+    return any(REGISTERED[name] is part for name in _BUILT_IN)
+
+
 class Saveable:
     """The base of the results that `jnn.save` takes: dataclasses with a `built_in` name."""

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,7 @@ def check_writable(path: PathLike) -> Path:
 def write_atomically(path: PathLike, content: bytes) -> None:
     """Write beside `path`, flush to the disk, and only then take its name."""
     path = check_writable(path)
-    draft = path.with_name(f".jnn-{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(_draft_name(path, uuid.uuid4().hex))
     try:
         with draft.open("xb") as file:
             if path.exists():
@@ -80,6 +81,16 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def discard_drafts(path: Path) -> None:
+    """Remove what processes that were killed while writing `path` left beside it."""
+    for draft in path.parent.glob(_draft_name(path, "*")):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_name(path: Path, unique: str) -> str:
+    return f".jnn-{zlib.crc32(os.fsencode(path.name)):08x}-{unique}.tmp"
 
 
 def _check_header(path: Path, header: dict[str, str]) -> None:

@@ -1,5 +1,6 @@
 """The training loop, as pure functions."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -111,7 +112,8 @@ def measured(plan: Plan, surface: LossSurface, weights: PyTree) -> Figures:
     """The figures of `weights` on all the rows."""
     if isinstance(surface.rest, RNN) and plan.batch_size is not None:
         return measure_in_batches(plan, surface, weights)
-    return surface.measure(weights)[1]
+    # Lanes share out batches; all the rows need not divide evenly.
+    return dataclasses.replace(surface, axis=None).measure(weights)[1]
 
 
 def advance(
@@ -127,10 +129,10 @@ def advance(
     """Go on for up to `count` epochs, with `room` for their history. Pausing changes nothing.
 
     Under a `shard_map` that gives every device the same arguments, with `check_vma=False`, the
-    devices of `axis` share each batch of a recurrent network.
+    devices of `axis` share each batch.
     """
-    if axis is not None and run.seen is None:
-        raise ValueError("axis shares out the batches of a recurrent network, and there are none.")
+    if axis is not None and plan.batch_size is None:
+        raise ValueError("axis shares out each batch, and the plan has no batch_size.")
     training, *others = (data and surface_of(run, plan, data, axis) for data in sets)
     assert training is not None
     blank = jnp.full(room, jnp.nan, run.best_error.dtype)

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from jnn.core.activations import softmax
+from jnn.core.blocks import is_blocked, over_blocks
 from jnn.core.losses import absolute, cross_entropy, reported, squared
 from jnn.nets.mlp import MLP
 from jnn.nets.rnn import RNN
@@ -21,7 +21,7 @@ from jnn.training.backpropagation import jacobian
 LossName = Literal["mse", "sse", "mae", "cross_entropy"]
 LOSSES = {"mse": squared, "sse": squared, "mae": absolute, "cross_entropy": cross_entropy}
 
-JACOBIAN_CELLS = 2**19  # The size of a block of the Jacobian. Larger ones are no faster.
+_ROWS = ("x", "y", "weight", "real")
 
 
 def split_weights(network: Any) -> tuple[PyTree, PyTree]:
@@ -36,12 +36,13 @@ class Figures(NamedTuple):
     miss: Scalar
 
 
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class LossSurface:
     """The `Surface` that solvers see. `rest` is the network without its weights."""
 
     rest: PyTree
-    loss: LossName
+    loss: LossName = dataclasses.field(metadata={"static": True})
     x: Float[Array, "rows *time inputs"]
     y: Float[Array, "rows *time outputs"]
     weight: Float[Array, "rows *time"]
@@ -49,7 +50,7 @@ class LossSurface:
     key: PRNGKeyArray | None = None  # For dropout.
     real: Bool[Array, "rows time"] | None = None  # The steps that are not padding.
     memory: PyTree = None  # A recurrent network's state before the first step, for this lane.
-    axis: str | None = None  # See `lanes`.
+    axis: str | None = dataclasses.field(default=None, metadata={"static": True})  # See `lanes`.
 
     def __call__(self, weights: PyTree) -> Scalar:
         """The loss."""
@@ -57,13 +58,21 @@ class LossSurface:
 
     def measure(self, weights: PyTree) -> tuple[Scalar, Figures]:
         """The loss, and its figures."""
-        loss, (figures, _) = self.follow(weights)
-        return loss, figures
+        return _measure(weights, self)
+
+    def among(self, rows: tuple[Any, ...]) -> "LossSurface":
+        """The part of the loss that a block of `self.rows` makes."""
+        return dataclasses.replace(self, **dict(zip(_ROWS, rows, strict=True)))
+
+    @property
+    def rows(self) -> tuple[Any, ...]:
+        """The arrays that have an entry for each row."""
+        return tuple(getattr(self, name) for name in _ROWS)
 
     def follow(self, weights: PyTree) -> tuple[Scalar, tuple[Figures, PyTree]]:
         """The loss; then its figures, with this lane's miss, and the state after the last step."""
         network, loss = eqx.combine(lanes.common(self.axis, weights), self.rest), LOSSES[self.loss]
-        x, y, weight, real = lanes.share(self.axis, (self.x, self.y, self.weight, self.real))
+        x, y, weight, real = lanes.share(self.axis, self.rows)
         activation, memory = network.output_activation, None
         if isinstance(network, RNN):
             # A key for each row, so that the number of lanes does not change what is dropped.
@@ -99,26 +108,15 @@ class LossSurface:
 
     def gauss_newton(self, weights: PyTree) -> Float[Array, "weights weights"]:
         """JᵀJ, summed over blocks of rows, so that the whole Jacobian never exists."""
-        count, rows = len(ravel_pytree(weights)[0]), len(self.x)
-        # Narrow blocks would spend their time adding up results.
-        columns = max(JACOBIAN_CELLS // count, 512)
-        blocks = -(-rows * self.y[0].size // columns)
-        size = -(-rows // min(blocks, rows))
+        errors = self.y[0].size
 
         def product(block: tuple[Any, ...]) -> Array:
             factor = self._jacobian(weights, *block)
             return jnp.matmul(factor, factor.T, precision="highest")
 
-        def blocked(array: Array) -> Array:
-            padding = [(0, -rows % size)] + [(0, 0)] * (array.ndim - 1)
-            return jnp.pad(array, padding).reshape(-1, size, *array.shape[1:])
-
-        whole = (self.x, self.weight, self.real)
-        if size == rows:
-            return product(whole)
-        start = jnp.zeros((count, count), self.x.dtype)
-        parts = jax.tree.map(blocked, whole)
-        return lax.scan(lambda total, block: (total + product(block), None), start, parts)[0]
+        # Narrow blocks would spend their time adding up results.
+        width, least = errors * len(ravel_pytree(weights)[0]) // 2 + 1, -(-512 // errors)
+        return over_blocks(product, (self.x, self.weight, self.real), width, least=least)
 
     def _jacobian(
         self, weights: PyTree, x: Array, weight: Array, real: Array | None
@@ -164,6 +162,56 @@ class LossSurface:
             return identity * jnp.sqrt(p * (1 - p))[None, :]
 
         return jax.vmap(root)(net) * jnp.sqrt(weight)[:, None, None]
+
+
+def _measure(weights: PyTree, surface: LossSurface) -> tuple[Scalar, Figures]:
+    whole = any(part is not None for part in (surface.key, surface.memory, surface.axis))
+    if whole or not is_blocked(surface.x, _width(weights, surface), least=_least(surface)):
+        loss, (figures, _) = surface.follow(weights)
+        return loss, figures
+    return _measure_in_blocks(weights, surface)
+
+
+def _width(weights: PyTree, surface: LossSurface) -> int:
+    """About the numbers that one row's forward pass makes."""
+    units = sum(len(leaf) for leaf in jax.tree.leaves(weights) if leaf.ndim == 1)
+    return (units + surface.x.shape[-1]) * surface.weight[0].size
+
+
+def _least(surface: LossSurface) -> int:
+    """The rows that keep a block's products efficient."""
+    return 512 if surface.x.ndim == 2 else 64
+
+
+def _in_blocks(function: Any, weights: PyTree, surface: LossSurface) -> tuple[Any, Figures]:
+    """Add up `function`'s results and figures over blocks of the rows."""
+
+    def merge(total: Any, part: Any) -> Any:
+        errors, miss = total[1].errors + part[1].errors, jnp.maximum(total[1].miss, part[1].miss)
+        return jax.tree.map(jnp.add, total[0], part[0]), Figures(errors, miss)
+
+    def of_block(rows: tuple[Any, ...]) -> Any:
+        def loss(weights: PyTree) -> tuple[Scalar, Figures]:
+            loss, (figures, _) = surface.among(rows).follow(weights)
+            return loss, figures
+
+        return function(loss)(weights)
+
+    width = _width(weights, surface)
+    return over_blocks(of_block, surface.rows, width, least=_least(surface), merge=merge)
+
+
+@jax.custom_jvp
+def _measure_in_blocks(weights: PyTree, surface: LossSurface) -> tuple[Scalar, Figures]:
+    return _in_blocks(lambda loss: loss, weights, surface)
+
+
+@_measure_in_blocks.defjvp
+def _measure_with_gradient(primals: Any, tangents: Any) -> Any:
+    """Each block's gradient is taken at once; autodiff would keep every block's forward pass."""
+    gradient, figures = _in_blocks(lambda loss: jax.grad(loss, has_aux=True), *primals)
+    slope = jnp.vdot(ravel_pytree(gradient)[0], ravel_pytree(tangents[0])[0])
+    return (figures.errors.sum(), figures), (slope, jax.tree.map(jnp.zeros_like, figures))
 
 
 def _targets(network: RNN, y: Array, weight: Array) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ from jnn.workflow.fit import Fit
 from jnn.workflow.forecaster import MAX_HORIZON, Blend, Forecaster, joined
 from jnn.workflow.growing import grow
 from jnn.workflow.hybrid import Forecasts, Hybrid, Origins, learn_correction
-from jnn.workflow.running import serial_blas
+from jnn.workflow.threads import serial_blas
 from jnn.workflow.training import train
 
 HORIZON = 12

@@ -1,28 +1,36 @@
 """`jnn.grow`: cascade-correlation on a user's data."""
 
+import dataclasses
 import functools
 from typing import Any
+
+import numpy as np
 
 from jnn.cascade import Recipe, Stopping, default, recurrent
 from jnn.core.activations import linear, sigmoid, softmax
 from jnn.core.settings import check_count
 from jnn.data.examples import Encoding, Output
-from jnn.data.splits import Split
+from jnn.data.padding import bucket
+from jnn.data.splits import Role, Split
 from jnn.data.targets import Labels, Task
 from jnn.nets.cascade import Cascade
+from jnn.storage.file import PathLike
 from jnn.workflow.fit import Fit
-from jnn.workflow.grower import Grower
-from jnn.workflow.job import AUTO, prepare
+from jnn.workflow.grower import DEFAULT_UNITS, Grower
+from jnn.workflow.job import AUTO, Job, prepare
+from jnn.workflow.running import finishing
 from jnn.workflow.variety import is_varied, member_recipe, with_ramps
 
 DEFAULT_MEMBERS = 10
-DEFAULT_UNITS = 100
 MAX_UNITS = 5000
 MAX_INPUTS = 10_000
+# A pool trains on this many rows and a thirty-second of them all. A committee averages out more.
+POOL_ROWS, TEAM_ROWS = 16_384, 8192
 
-_FIVE_FOLDS = Split(0.2)
+FIVE_FOLDS = Split(0.2)
 
 
+@finishing
 def grow(
     x: Any,
     y: Any,
@@ -42,8 +50,9 @@ def grow(
     scale: Any = AUTO,
     log_target: bool | None = None,
     start: Fit | None = None,
+    checkpoint: PathLike | None = None,
     progress: bool | None = None,
-) -> Fit:
+) -> Grower:
     """Grow a cascade network, or a committee of them, that sizes itself to the data.
 
     Ctrl-C returns the network so far.
@@ -74,6 +83,8 @@ def grow(
         log_target: Fit the logarithm of y. Errors and `goal` are then in its units.
         start: A `Fit` to grow further, on the same or new rows. Its hidden units stay frozen, and
             its scaling, recipe and split carry over.
+        checkpoint: A file to keep the progress in. If it exists, the run resumes from it, provided
+            that the data and the settings are the same.
         progress: Whether to show a bar. By default, on long work in a terminal or notebook.
     """
     job = prepare(
@@ -82,7 +93,7 @@ def grow(
         key=key,
         members=members,
         default_members=DEFAULT_MEMBERS,
-        default_split=_FIVE_FOLDS,
+        default_split=FIVE_FOLDS,
         task=task,
         validation=validation,
         goal=goal,
@@ -93,6 +104,7 @@ def grow(
         scale=scale,
         log_target=log_target,
         start=start,
+        checkpoint=checkpoint,
         progress=progress,
     )
     recipe = _choose_recipe(recipe, start, job.encoding)
@@ -109,8 +121,20 @@ def grow(
     varied = is_varied(recipe, job)
     if varied and start is None and recipe.variety and recipe.variety.ramps:
         networks = with_ramps(networks, job)
-    grower = Grower(job, member_recipe(recipe, job) if varied else recipe, stopping, networks)
-    return grower.run(progress, start, recipe)
+    own = member_recipe(recipe) if varied else recipe
+    return Grower(job, recipe, _with_sample(own, job, recipe), stopping, networks, start)
+
+
+def _with_sample(own: Recipe, job: Job, recipe: Recipe) -> Recipe:
+    """On a large table, let the default recipe's pools train on a sample of the rows."""
+    # Getting every row right is a matter of the last few, which a sample would miss.
+    if recipe.variety is None or own.units.sample or job.encoding.output or job.goal.margin > 0:
+        return own
+    rows = bucket(int(np.count_nonzero(job.roles == Role.TRAINING, axis=1).max()))
+    sample = (TEAM_ROWS if own.units.team else POOL_ROWS) + rows // 32
+    if sample >= rows:
+        return own
+    return own.replace(units=dataclasses.replace(own.units, sample=sample))
 
 
 @functools.cache  # Building a recipe takes a tenth of the time of a small fit.

@@ -1,8 +1,10 @@
 """The keywords that every way of fitting shares, turned into what kernels take."""
 
+import dataclasses
+import functools
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, UInt32
@@ -19,6 +21,8 @@ from jnn.data.splits import Role, Roles, Split
 from jnn.data.targets import Head, Task, Values
 from jnn.data.tokens import Tokens
 from jnn.nets.committee import Committee
+from jnn.storage.file import PathLike
+from jnn.workflow.checkpoint import Checkpoint
 from jnn.workflow.fit import Fit
 from jnn.workflow.predicting import table_outputs
 from jnn.workflow.uncertainty import HeldOut, Misses, calibrated
@@ -32,25 +36,39 @@ class UnusedGroupsError(ValueError):
     """Groups were given to a fit that holds no rows out."""
 
 
-class Job(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Job:
     """Checked, split and scaled data, with a seed for each member."""
 
     encoding: Encoding
     data: Data
     roles: Roles
-    training: list[Data]
-    validation: list[Data] | list[None]
     seeds: UInt32[np.ndarray, "members 2"]
     goal: Goal
     split: Split | None
     split_seed: int
     fingerprint: int
     error_scale: Float[np.ndarray, " outputs"]  # From each output's error to the user's units.
+    validates: bool
+    checkpoint: Checkpoint  # It knows the data and the shared keywords.
+    show_progress: bool | None
 
-    @property
-    def validates(self) -> bool:
-        """Whether there are validation rows."""
-        return self.validation[0] is not None
+    # These copy the rows, so they wait until the job is known to fit.
+    @functools.cached_property
+    def training(self) -> list[Data]:
+        """Each member's training rows."""
+        return members_data(self.data, self.roles, Role.TRAINING)  # pyright: ignore
+
+    @functools.cached_property
+    def validation(self) -> list[Data] | list[None]:
+        """Each member's validation rows."""
+        return members_data(self.data, self.roles, Role.VALIDATION)
+
+    @functools.cached_property
+    def sets(self) -> tuple[Data, Data | None, Data | None]:
+        """A lone network's training, validation and test rows."""
+        test = members_data(self.data, self.roles, Role.TEST)
+        return self.training[0], self.validation[0], test[0]
 
     def check_patience(self, patience: int | None) -> None:
         """Refuse a patience that would have nothing to watch."""
@@ -119,6 +137,7 @@ def prepare(
     log_target: bool | None,
     start: Fit | None,
     progress: bool | None,
+    checkpoint: PathLike | None = None,
     head: Callable[[np.ndarray], Head] | None = None,
     absolute_errors: bool = False,
     tokens: Tokens | None = None,
@@ -170,19 +189,39 @@ def prepare(
     if start is not None and outputs is not None and task == "regression":
         outputs.check(np.asarray(data.y)[roles[0] == Role.TRAINING])
     error_scale = encoding.targets.error_scale ** (0.5 if absolute_errors else 1)
-    held_out = members_data(data, roles, Role.VALIDATION)
+    validates = bool((roles[0] == Role.VALIDATION).any())
+    seeds = random.integers(2**32, size=(len(roles), 2), dtype=np.uint32)
+    fingerprint = examples.fingerprint
+    run = Checkpoint(checkpoint).of(
+        x=(fingerprint, examples.x.shape),
+        mask=examples.layout.mask,
+        y=examples.y,
+        sample_weight=examples.weight,
+        groups=examples.groups,
+        start=start and start.network,
+        key=seeds[0],
+        members=len(roles),
+        task=task,
+        validation=roles,
+        output=encoding.output,
+        scale=encoding.scale,
+        log_target=getattr(encoding.targets, "log", False),
+        goal=goal,
+        jax_enable_x64=str(np.asarray(data.y).dtype),
+    )
     return Job(
         encoding=encoding,
         data=data,
         roles=roles,
-        training=members_data(data, roles, Role.TRAINING),  # pyright: ignore[reportArgumentType]
-        validation=held_out,
-        seeds=random.integers(2**32, size=(len(roles), 2), dtype=np.uint32),
-        goal=_goal(goal, error_scale, encoding, data, validates=held_out[0] is not None),
+        seeds=seeds,
+        goal=_goal(goal, error_scale, encoding, data, validates),
         split=split if isinstance(split, Split) and split.is_drawn else None,
         split_seed=split_seed,
-        fingerprint=examples.fingerprint,
+        fingerprint=fingerprint,
         error_scale=error_scale,
+        validates=validates,
+        checkpoint=run,
+        show_progress=progress,
     )
 
 

@@ -1,130 +1,165 @@
-"""Running kernels in chunks: over the cores, with progress, and open to Ctrl-C."""
+"""Taking fits to their end in chunks, between which come progress, checkpoints and Ctrl-C."""
 
 import functools
-import os
-import sys
-import threading
+import inspect
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
-from typing import Any, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ParamSpec, Self, TypeVar
 
-import jax
-from threadpoolctl import ThreadpoolController
+from jnn.core.status import Status
+from jnn.workflow import devices, memory
+from jnn.workflow.checkpoint import Checkpoint
+from jnn.workflow.fit import Fit
+from jnn.workflow.job import Job
+from jnn.workflow.pace import Pace
+from jnn.workflow.threads import in_parallel, serial_blas
 
-T = TypeVar("T")
+P, T = ParamSpec("P"), TypeVar("T")
 
-CHUNK_SECONDS = 0.25  # The longest that Ctrl-C and the progress bar should wait.
-QUIET_SECONDS = 1.0
-
-
-def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@functools.cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(core_count(), "jnn")
+MAX_RUNS = 100_000
+WAVE = 256  # The most networks on a device at once.
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any fit runs.
+class Work(ABC):
+    """A fit that is set up and can be advanced: a `Grower` or a `Trainer`.
 
-    JAX factors matrices with SciPy's BLAS, whose idle threads spin and halve a committee's speed.
+    Attributes:
+        status: `RUNNING` until it has ended.
+        need: The bytes that it takes on a device.
+        progress: All that it has achieved, replaced whole after each chunk; None before the first.
     """
 
-    def __init__(self) -> None:
-        self._lock, self._fits = threading.Lock(), 0
-        self._limits: Any = None
+    job: Job
+    checkpoint: Checkpoint
+    need: int
+    progress: Any = None
 
-    @functools.cached_property
-    def _controller(self) -> ThreadpoolController:
-        import_module("scipy.linalg")  # Its library must be loaded to be found.
-        return ThreadpoolController().select(user_api="blas")
+    @property
+    def status(self) -> Status:
+        """`RUNNING`, until it has ended."""
+        return Status.RUNNING if self.progress is None else self.progress.status
 
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._fits:
-                self._limits = self._controller.limit(limits=1)
-            self._fits += 1
+    @classmethod
+    @abstractmethod
+    def together(cls, works: list[Self], pace: Pace) -> Iterator[None]:
+        """Advance all of them until they end, pausing after each chunk."""
 
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._fits -= 1
-            if not self._fits:
-                self._limits.restore_original_limits()
+    @abstractmethod
+    def pace(self, show: bool | None) -> Pace:
+        """The pace to start at."""
 
+    @abstractmethod
+    def report(self, pace: Pace) -> None:
+        """Tell `pace` how far it has come."""
 
-serial_blas = _SerialBlas()
+    @abstractmethod
+    def saved(self) -> Any:
+        """`progress`, as plain containers of arrays."""
 
+    @abstractmethod
+    def restore(self, saved: Any) -> None:
+        """The inverse of `saved`."""
 
-def each(kernel: Callable[..., T], *arguments: Collection[Any]) -> list[T]:
-    """Map a compiled function over independent jobs. It releases the GIL, so threads suffice."""
-    if len(arguments[0]) == 1:
-        return [kernel(*(only for (only,) in arguments))]
-    return list(in_parallel(lambda *job: jax.block_until_ready(kernel(*job)), *arguments))
-
-
-def in_parallel(function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
-    """Like `map`, on all cores. Jobs not yet started are dropped if the caller stops reading."""
-    # JAX keeps these two settings for each thread.
-    x64, device = jax.config.read("jax_enable_x64"), jax.default_device.value  # pyright: ignore
-
-    def run(*job: Any) -> T:
-        with jax.enable_x64(x64), jax.default_device(device):
-            return function(*job)
-
-    return _threads().map(run, *arguments)
+    @abstractmethod
+    def result(self) -> Fit:
+        """The best network so far."""
 
 
-class Pace:
-    """Sizes chunks of work by the time they take, and shows progress on standard error.
+def finishing(set_up: Callable[P, Work]) -> Callable[P, Fit]:
+    """Make a function that sets up a fit also run it. `__wrapped__` still only sets it up."""
 
-    With `show=None`, a bar appears on a terminal or in a notebook once the work proves long.
+    @functools.wraps(set_up)
+    def fit(*arguments: P.args, **keywords: P.kwargs) -> Fit:
+        work = set_up(*arguments, **keywords)
+        _finish(work)
+        return work.result()
+
+    fit.__signature__ = inspect.signature(set_up).replace(return_annotation=Fit)  # pyright: ignore
+    return fit
+
+
+def _finish(work: Work) -> None:
+    if (saved := work.checkpoint.read()) is not None:
+        work.restore(saved)
+    try:
+        with serial_blas, work.pace(work.job.show_progress) as pace:
+            for _ in work.together([work], pace):
+                work.checkpoint.offer(work.saved)
+                work.report(pace)
+    except KeyboardInterrupt:
+        if work.progress is None:
+            raise
+    work.checkpoint.write(work.saved)
+    if work.status == Status.RUNNING:
+        work.progress = work.progress._replace(status=Status.INTERRUPTED)
+
+
+def finish_all(
+    set_ups: list[Callable[[], Work]],
+    summary: Callable[[int, Any, float], T],
+    checkpoint: Checkpoint,
+    show: bool | None,
+) -> dict[int, T]:
+    """Run many fits, and keep the `summary(number, work, seconds)` of each, in order.
+
+    The summaries are what the checkpoint holds. After Ctrl-C, some are missing.
     """
+    done: dict[int, T] = checkpoint.read() or {}
+    left = {number: set_up for number, set_up in enumerate(set_ups) if number not in done}
+    try:
+        with serial_blas, Pace(show, "run", len(set_ups), 1) as pace:
+            for number, result in _summaries(left, summary):
+                done[number] = result
+                checkpoint.offer(lambda: done)
+                pace.report(len(done), lambda: "")
+    except KeyboardInterrupt:
+        if not done:
+            raise
+    checkpoint.write(lambda: done)
+    return dict(sorted(done.items()))
 
-    def __init__(
-        self,
-        show: bool | None,
-        unit: str,
-        total: int,
-        first_chunk: int,
-        seconds: float = CHUNK_SECONDS,
-    ) -> None:
-        self.chunk, self._seconds = max(first_chunk, 1), seconds
-        self._show, self._unit, self._total = show, unit, total
-        self._bar: Any = None
-        self._started: float | None = None
-        self._last = time.perf_counter()
 
-    def __enter__(self) -> "Pace":
-        return self
+def _summaries(
+    set_ups: Mapping[int, Callable[[], Work]], summary: Callable[[int, Any, float], T]
+) -> Iterator[tuple[int, T]]:
+    def of_wave(wave: dict[int, Work]) -> Iterator[tuple[int, T]]:
+        started, first = time.perf_counter(), next(iter(wave.values()))
+        pace = first.pace(False)
+        for _ in first.together(list(wave.values()), pace):
+            first.report(pace)
+            for number in [n for n, work in wave.items() if work.status != Status.RUNNING]:
+                yield number, summary(number, wave.pop(number), time.perf_counter() - started)
 
-    def __exit__(self, *exception: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
+    if not set_ups:
+        return
+    if not devices.on_one_cpu():
+        for wave in _waves(set_ups):
+            yield from of_wave(wave)
+        return
+    # Runs go to the cores, unless there are more cores for the members of one, or too little room.
+    (first, set_up), cores = next(iter(set_ups.items())), devices.core_count()
+    work = set_up()
+    few = len(set_ups) < min(cores, len(work.job.roles))
+    spread = map if few or not memory.fits(2 * cores * work.need) else in_parallel
+    ready = {first: work}
+    del work
+    for results in spread(
+        lambda n: list(of_wave({n: ready.pop(n, None) or set_ups[n]()})), set_ups
+    ):
+        yield from results
 
-    def report(self, done: int, note: Callable[[], str]) -> None:
-        """Record that a chunk has ended, with `done` units of work finished in all."""
-        now = time.perf_counter()
-        if self._started is None:  # The first chunk's time is mostly compilation.
-            self._started = now
-        elif now - self._last < self._seconds / 2:
-            self.chunk = min(2 * self.chunk, self._total)
-        elif now - self._last > 2 * self._seconds:
-            self.chunk = max(self.chunk // 2, 1)
-        self._last = now
-        if self._bar is None and self._wanted(now - self._started):
-            from tqdm import tqdm
 
-            self._bar = tqdm(total=self._total, initial=done, unit=self._unit, file=sys.stderr)
-        if self._bar is not None:
-            self._bar.set_postfix_str(note(), refresh=False)
-            self._bar.update(done - self._bar.n)
-
-    def _wanted(self, elapsed: float) -> bool:
-        if self._show is not None:
-            return self._show
-        return elapsed > QUIET_SECONDS and ("ipykernel" in sys.modules or sys.stderr.isatty())
+def _waves(set_ups: Mapping[int, Callable[[], Work]]) -> Iterator[dict[int, Work]]:
+    """As many fits at a time as the devices have room for."""
+    wave: dict[int, Work] = {}
+    need = networks = 0
+    for number, set_up in set_ups.items():
+        work = set_up()
+        need, networks = need + work.need, networks + len(work.job.roles)
+        full = networks > WAVE * len(devices.devices()) or not memory.fits(2 * need)
+        if devices.agreed(full) and wave:
+            yield wave
+            wave, need, networks = {}, work.need, len(work.job.roles)
+        wave[number] = work
+    yield wave

@@ -4,6 +4,8 @@ Averaging cancels much of its members' overfitting, so a size that is best for o
 is far too small. Rows that several members hold out show how much it cancels.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -86,31 +88,39 @@ class OutOfFold:
         return np.stack([share, 1 - share]) / counts[:, None]
 
 
-class Sizing:
+class Sizing(NamedTuple):
     """The best size so far, and whether `patience` further units have failed to beat it."""
 
-    def __init__(self, first_size: int, patience: int, stride: int) -> None:
-        self._next_size = self.best_size = first_size
-        self._best_error: float | None = None
-        self._patience, self._stride = -(-patience // stride) * stride, stride
+    patience: int  # A whole number of strides.
+    stride: int
+    next_size: int
+    best_size: int
+    best_error: float | None = None
+
+    @staticmethod
+    def start(first_size: int, patience: int, stride: int) -> "Sizing":
+        """Before any size is judged."""
+        return Sizing(-(-patience // stride) * stride, stride, first_size, first_size)
 
     @property
     def horizon(self) -> int:
         """The size up to which growth is sure to be needed."""
-        return self.best_size + self._patience
+        return self.best_size + self.patience
 
     @property
     def stalled(self) -> bool:
         """Whether growth should stop."""
-        return self._next_size > self.horizon
+        return self.next_size > self.horizon
 
     def sizes_up_to(self, size: int) -> range:
         """The sizes still to be judged. A last team that is cut short counts as a whole one."""
-        return range(self._next_size, size + self._stride, self._stride)
+        return range(self.next_size, size + self.stride, self.stride)
 
-    def add(self, sizes: range, errors: Float[np.ndarray, " sizes"]) -> None:
-        """Take the errors at `sizes`."""
-        for size, error in zip(sizes, errors, strict=True):
-            if self._best_error is None or improves(error, self._best_error):
-                self.best_size, self._best_error = size, error
-            self._next_size = size + self._stride
+    def after(self, errors: Float[np.ndarray, " sizes"]) -> "Sizing":
+        """Take the errors at the next sizes."""
+        sizing = self
+        for error in errors.tolist():
+            if sizing.best_error is None or improves(error, sizing.best_error):
+                sizing = sizing._replace(best_size=sizing.next_size, best_error=error)
+            sizing = sizing._replace(next_size=sizing.next_size + self.stride)
+        return sizing

@@ -1,11 +1,12 @@
 """`jnn.sweep`: many MLPs, a table of how each did, and a committee of the best."""
 
 import dataclasses
+import functools
 import itertools
-import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jnn.core.activations import WHOLE_LAYER, Activation, as_activations, name_of
@@ -15,18 +16,20 @@ from jnn.core.status import Status
 from jnn.data.targets import Task
 from jnn.nets.committee import Committee
 from jnn.nets.mlp import MLP
+from jnn.storage.file import PathLike
+from jnn.training import Plan, Stopping
 from jnn.training.surface import LossName
+from jnn.workflow.checkpoint import Checkpoint
 from jnn.workflow.fit import Fit
 from jnn.workflow.job import AUTO, Job, prepare
+from jnn.workflow.paused import Paused
 from jnn.workflow.planning import as_network, make_plan, make_stopping, with_class_outputs
-from jnn.workflow.running import Pace, in_parallel, serial_blas
-from jnn.workflow.trainer import ERRORS, Outcome, Paused, Records, Trainer
+from jnn.workflow.running import MAX_RUNS, finish_all
+from jnn.workflow.trainer import ERRORS, Outcome, Records, Trainer, plan_settings
 from jnn.workflow.training import DEFAULT_SPLIT
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MAX_RUNS = 100_000
 
 
 @built_in("Sweep")
@@ -54,6 +57,14 @@ class Entry(NamedTuple):
     seed: np.ndarray
 
 
+class Finished(NamedTuple):
+    """One network, trained."""
+
+    outcome: Outcome
+    restart: int
+    seconds: float
+
+
 def sweep(
     x: Any,
     y: Any,
@@ -78,6 +89,7 @@ def sweep(
     scale: Any = AUTO,
     log_target: bool | None = None,
     start: "Sweep | None" = None,
+    checkpoint: PathLike | None = None,
     progress: bool | None = None,
 ) -> Sweep:
     """Train an MLP for every size, transfer function and restart, all on one split.
@@ -121,6 +133,7 @@ def sweep(
         scale=scale,
         log_target=log_target,
         start=start and start.best,
+        checkpoint=checkpoint,
         progress=progress,
         absolute_errors=loss == "mae",
     )
@@ -128,12 +141,13 @@ def sweep(
     entries = _entries(job, shapes, functions, restarts, start)
     largest = max((entry.network for entry in entries), key=lambda network: network.n_weights)
     plan = make_plan(largest, job, solver, loss, batch_size, True)
-    trainer = Trainer.of(job, plan, make_stopping(job, plan, epochs, min_grad, patience))
-    with serial_blas:
-        outcomes, seconds = _train_all(trainer, entries, progress)
-    status = Status.INTERRUPTED if len(outcomes) < len(entries) else Status.FINISHED
-    records = _table(entries, outcomes, seconds)
-    return _result(trainer, outcomes, records, status, members or 10, start)
+    stopping = make_stopping(job, plan, epochs, min_grad, patience)
+    tried = {"hidden": shapes, "activations": functions, "restarts": restarts}
+    settings = {"function": "sweep", **tried, **plan_settings(plan, stopping)}
+    runs = _train_all(job, plan, stopping, entries, job.checkpoint.of(**settings))
+    status = Status.INTERRUPTED if len(runs) < len(entries) else Status.FINISHED
+    outcomes = [run.outcome for run in runs]
+    return _result(job, plan, outcomes, _table(runs), status, members or 10, start)
 
 
 def _shapes(hidden: Any) -> list[tuple[int, ...]]:
@@ -197,54 +211,59 @@ def _room(sizes: Sequence[int], rivals: list[Sequence[int]]) -> list[int]:
 
 
 def _train_all(
-    trainer: Trainer, entries: list[Entry], progress: bool | None
-) -> tuple[list[Outcome], list[float]]:
+    job: Job, plan: Plan, stopping: Stopping, entries: list[Entry], checkpoint: Checkpoint
+) -> list[Finished]:
     sizes = list({entry.network.sizes for entry in entries})
     rooms = {own: _room(own, sizes) for own in sizes}  # pyright: ignore[reportArgumentType]
 
-    def train_one(entry: Entry) -> tuple[Outcome, float]:
-        started = time.perf_counter()
-        run = trainer.begin(entry.network.widened(rooms[entry.network.sizes]))
-        outcome = trainer.run(run, entry.seed)
-        return outcome._replace(network=outcome.network.narrowed()), time.perf_counter() - started
+    def set_up(entry: Entry) -> Trainer:
+        network = entry.network.widened(rooms[entry.network.sizes])
+        return Trainer(job, network, plan, stopping, entry.seed)
 
-    results: list[tuple[Outcome, float]] = []
-    try:
-        with Pace(progress, "run", len(entries), 1) as pace:
-            for result in in_parallel(train_one, entries):
-                results.append(result)
-                pace.report(len(results), lambda: "")
-    except KeyboardInterrupt:
-        if not results:
-            raise
-    return [outcome for outcome, _ in results], [seconds for _, seconds in results]
+    def summary(number: int, trainer: Trainer, seconds: float) -> tuple[Any, ...]:
+        network, *rest = trainer.outcome()  # A user's activation has no name to be saved under.
+        return jax.tree.leaves(network.narrowed()), rest, seconds
+
+    set_ups = [functools.partial(set_up, entry) for entry in entries]
+    return [
+        Finished(
+            Outcome(jax.tree.structure(entries[n].network).unflatten(arrays), *rest),
+            entries[n].restart,
+            seconds,
+        )
+        for n, (arrays, rest, seconds) in finish_all(
+            set_ups, summary, checkpoint, job.show_progress
+        ).items()
+    ]
 
 
-def _table(entries: list[Entry], outcomes: list[Outcome], seconds: list[float]) -> Records:
+def _table(runs: list[Finished]) -> Records:
+    outcomes, restarts, seconds = zip(*runs, strict=True)
     networks = [outcome.network for outcome in outcomes]
     return {
         "hidden": np.array(["-".join(map(str, network.sizes[1:-1])) for network in networks]),
         "activation": np.array([name_of(network.activations[0]) for network in networks]),
-        "restart": np.array([entry.restart for entry in entries[: len(outcomes)]]),
+        "restart": np.array(restarts),
         **{name: np.array([outcome.kept(name) for outcome in outcomes]) for name in ERRORS},
         "weights": np.array([network.n_weights for network in networks]),
         "epochs": np.array([outcome.records["epoch"][-1] for outcome in outcomes]),
         "seconds": np.array(seconds),
         "status": np.array([outcome.status.value for outcome in outcomes]),
         # Ranked in scaled units, so that no output outweighs another by its unit alone.
-        "loss": np.array([outcome.run.best_error for outcome in outcomes], float),
+        "loss": np.array([outcome.best_error for outcome in outcomes], float),
     }
 
 
 def _result(
-    trainer: Trainer,
+    job: Job,
+    plan: Plan,
     outcomes: list[Outcome],
     records: Records,
     status: Status,
     members: int,
     start: Sweep | None,
 ) -> Sweep:
-    job, networks, earlier = trainer.job, {}, 0
+    networks, earlier = {}, 0
     if start is not None:  # Of its networks, only those of its committee are still at hand.
         networks = dict(zip(_ranked(start.records), start.members, strict=False))
         earlier = len(start.records["loss"])
@@ -263,13 +282,13 @@ def _result(
             winner.status,
             winner.records,
             winner.kept("validation_error"),
-            trainer.plan,
+            plan,
             paused,
         )
     committee = Committee.of([networks[run] for run in chosen])
     held_out = job.held_out(committee)
     error = job.encoding.targets.error(*held_out[:3])
-    fit = job.result(committee, status, records, error, trainer.plan, held_out=held_out)
+    fit = job.result(committee, status, records, error, plan, held_out=held_out)
     return Sweep(**vars(fit), best=best)
 
 

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -11,15 +12,18 @@ from jaxtyping import Array, UInt32
 
 from jnn.core.data import Data
 from jnn.core.keys import as_key
-from jnn.core.registry import built_in
+from jnn.core.programs import compiled
 from jnn.core.status import Status
-from jnn.data.examples import members_data
-from jnn.data.splits import Role
 from jnn.training import History, Plan, Run, Stopping, advance, begin
 from jnn.training.loop import measured, surface_of
-from jnn.workflow.cpu import Kernel, recurrent_kernel
+from jnn.workflow import devices, memory
+from jnn.workflow.batch_sharing import training_layout
+from jnn.workflow.fit import Fit
+from jnn.workflow.fleet import Fleet
 from jnn.workflow.job import Job
-from jnn.workflow.running import CHUNK_SECONDS, Pace
+from jnn.workflow.pace import CHUNK_SECONDS, Pace
+from jnn.workflow.paused import Paused
+from jnn.workflow.running import Work
 
 Records = dict[str, np.ndarray]
 
@@ -28,52 +32,33 @@ ERRORS = ("training_error", "validation_error", "test_error")
 # After these, the solver was on its way. After the others, it starts afresh from the kept weights.
 _RESUMABLE = (Status.EPOCHS, Status.TIME, Status.INTERRUPTED, Status.GOAL)
 
-_begin = jax.jit(begin)
+_begin = compiled(begin)
 
 
-def _chunk(
-    run: Run,
+def _advance(
     sets: Any,
+    run: Run,
     plan: Plan,
     seed: UInt32[Array, " 2"],
     stopping: Stopping,
     count: int,
     axis: str | None = None,
-) -> tuple[Run, History]:
-    return advance(run, sets, plan, as_key(seed), stopping, count, ROOM, axis)
+) -> tuple[None, tuple[Run, History]]:
+    return None, advance(run, sets, plan, as_key(seed), stopping, count, ROOM, axis)
 
 
-_advance = jax.jit(_chunk)
-
-
-@jax.jit
+@compiled
 def _best_error(run: Run, plan: Plan, data: Data) -> Array:
     return measured(plan, surface_of(run, plan, data), run.best_weights).errors.sum()
 
 
-@built_in("Paused")
-class Paused(NamedTuple):
-    """A run's arrays, without its structure: an Optax state has no names to be saved under."""
+class Progress(NamedTuple):
+    """A run so far."""
 
-    arrays: list[np.ndarray]
-    state_kind: str
-
-    @staticmethod
-    def of(run: Run) -> "Paused":
-        """Take the arrays of `run`."""
-        return Paused(jax.device_get(jax.tree.leaves(run)), _state_kind(run))
-
-    def resumed(self, fresh: Run) -> Run | None:
-        """The run again, if `fresh` has a solver of the same kind."""
-        leaves, structure = jax.tree.flatten(fresh)
-        if (self.state_kind, len(self.arrays)) != (_state_kind(fresh), len(leaves)):
-            return None
-        return structure.unflatten(self.arrays)._replace(status=fresh.status)
-
-
-def _state_kind(run: Run) -> str:
-    parts = jax.tree.leaves_with_path(run.state)
-    return str([(jax.tree_util.keystr(path), leaf.shape, str(leaf.dtype)) for path, leaf in parts])
+    run: Run
+    status: Status
+    chunks: list[Records]
+    seconds: float  # Without the first chunk's, which are mostly compilation.
 
 
 class Outcome(NamedTuple):
@@ -82,32 +67,121 @@ class Outcome(NamedTuple):
     network: Any
     status: Status
     records: Records
-    run: Run
+    best_error: float  # In scaled units.
 
     def kept(self, column: str) -> float:
         """A column of the history at the epoch that was kept."""
         return float(self.records[column][self.records["kept"]][-1])
 
 
-class Trainer(NamedTuple):
-    """Trains networks on one job's rows."""
+def plan_settings(plan: Plan, stopping: Stopping) -> dict[str, Any]:
+    """The keywords behind a plan and its stopping rules, by which a checkpoint knows its run."""
+    names = ("loss", "batch_size", "shuffle", "clip", "truncate", "solver")
+    rules = ("epochs", "min_grad", "patience")
+    return {n: getattr(plan, n) for n in names} | {n: getattr(stopping, n) for n in rules}
 
-    job: Job
-    plan: Plan
-    stopping: Stopping
-    max_time: float | None
-    sets: tuple[Any, Any, Any]
 
-    @staticmethod
-    def of(job: Job, plan: Plan, stopping: Stopping, max_time: float | None = None) -> "Trainer":
-        """Move the rows to the device, once."""
-        sets = (job.training[0], job.validation[0], members_data(job.data, job.roles, Role.TEST)[0])
-        return Trainer(job, plan, stopping, max_time, jax.device_put(sets))
+class Trainer(Work):
+    """The training of one network on a job's rows. With `start`, its solver's state goes on."""
 
-    def begin(self, network: Any, start: Any = None) -> Run:
-        """A new run from `network`, or the run of the `Fit` `start` with its solver's state."""
-        run = _begin(network, self.plan)
-        if start is None or "epoch" not in start.records:
+    progress: Progress | None
+
+    def __init__(
+        self,
+        job: Job,
+        network: Any,
+        plan: Plan,
+        stopping: Stopping,
+        seed: UInt32[np.ndarray, " 2"],
+        start: Fit | None = None,
+        max_time: float | None = None,
+        show: int | None = None,
+    ) -> None:
+        self.job, self._plan, self._seed = job, plan, seed
+        self._max_time, self._show, self._epochs = max_time, show, stopping.epochs
+        self._start = start if start is not None and "epoch" in start.records else None
+        self.checkpoint = job.checkpoint.of(
+            function="train", model=network, **plan_settings(plan, stopping), max_time=max_time
+        )
+        fresh = _begin(network, plan)
+        self.need = memory.to_train(job, network, plan)
+        memory.require(self.need, "fewer rows, a smaller network, or adam with a small batch_size")
+        self._first = self._resumed(fresh, stopping)
+        self._first_epoch = int(self._first.epoch)
+        last_epoch = min(self._first_epoch + stopping.epochs, 2**31 - 1)
+        self._stopping = stopping._replace(epochs=last_epoch)
+
+    @classmethod
+    def together(cls, works: list[Self], pace: Pace) -> Iterator[None]:
+        """Train until each stops or is out of time."""
+        settings = [[w._plan for w in works], [w._seed for w in works]]
+        settings.append([work._stopping for work in works])
+        kinds = list(zip([work._first for work in works], *settings, strict=True))
+        first = works[0]
+        layout = training_layout(first._first, first._plan, first.job.training[0])
+        fleet, clock = Fleet([work.job.sets for work in works], kinds, layout), None
+        while any(going := [work.status == Status.RUNNING for work in works]):
+            runs = [work._first if work.progress is None else work.progress.run for work in works]
+            counts = [min(pace.chunk, ROOM) * goes for goes in going]
+            results = fleet.run(_advance, runs, *settings, counts)
+            seconds, clock = time.perf_counter() - clock if clock else 0.0, time.perf_counter()
+            for work, goes, (run, history) in zip(works, going, results, strict=True):
+                if goes:
+                    work._take(run, history, seconds)
+            yield
+
+    def pace(self, show: bool | None) -> Pace:
+        """A first chunk of at most about a tenth of a second, whatever the solver."""
+        weights = sum(leaf.size for leaf in jax.tree.leaves(self._first.weights))
+        chunk = int(5e9 / (np.size(self.job.training[0].y) * weights * max(weights, 100)))
+        # Each call touches its working memory anew, and a recurrent network's is large.
+        seconds = CHUNK_SECONDS * (1 if self._first.seen is None or self._max_time else 4)
+        return Pace(show, "epoch", self._epochs + 1, 1 if self._max_time else chunk, seconds)
+
+    def report(self, pace: Pace) -> None:
+        """Show the latest epochs."""
+        assert self.progress is not None
+        records = self.progress.chunks[-1]
+        pace.report(int(records["epoch"][-1]) - self._first_epoch + 1, lambda: _line(records, -1))
+        for row in np.flatnonzero(records["epoch"] % self._show == 0) if self._show else ():
+            print(f"Epoch {records['epoch'][row]}: {_line(records, row)}", file=sys.stderr)
+
+    def saved(self) -> Any:
+        """The run's arrays, and its history."""
+        assert self.progress is not None
+        run, status, chunks, seconds = self.progress
+        return [_bare(leaf) for leaf in jax.tree.leaves(run)], status, [_whole(chunks)], seconds
+
+    def restore(self, saved: Any) -> None:
+        """Put the arrays back into the structure of a fresh run."""
+        leaves, structure = jax.tree.flatten(self._first)
+        arrays = [_like(leaf, array) for leaf, array in zip(leaves, saved[0], strict=True)]
+        self.progress = Progress(structure.unflatten(arrays), *saved[1:])
+
+    def outcome(self) -> Outcome:
+        """The network to keep, and this call's history."""
+        assert self.progress is not None
+        run, status = jax.device_get(self.progress.run), self.progress.status
+        records = _whole(self.progress.chunks)
+        # A pause leaves the latest weights unmeasured, so it keeps the best too.
+        best = run.watches or status in (Status.DIVERGED, Status.TIME, Status.INTERRUPTED)
+        records["kept"] = records["epoch"] == (run.best_epoch if best else run.epoch)
+        if status == Status.GOAL and not records["kept"][-1]:
+            status = Status.VALIDATION
+        network = eqx.combine(run.best_weights if best else run.weights, run.rest)
+        return Outcome(network, status, records, float(run.best_error))
+
+    def result(self) -> Fit:
+        """The outcome as a `Fit`, with the history of `start` before its own."""
+        assert self.progress is not None
+        outcome = self.outcome()
+        if self._start is not None:
+            outcome = outcome._replace(records=_joined(self._start.records, outcome.records))
+        error = outcome.kept("validation_error") if self.job.validates else None
+        return self.job.result(*outcome[:3], error, self._plan, Paused.of(self.progress.run))
+
+    def _resumed(self, run: Run, stopping: Stopping) -> Run:
+        if (start := self._start) is None:
             return run
         resumed = start.paused.resumed(run) if start.status in _RESUMABLE else None
         if resumed is None:
@@ -115,78 +189,59 @@ class Trainer(NamedTuple):
             return run._replace(epoch=epoch, best_epoch=epoch)
         # The rows may be new, so the error to beat is measured again.
         resumed = resumed._replace(seen=run.seen)
-        watches = self.job.validates and self.stopping.patience is not None
-        error = _best_error(resumed, self.plan, self.sets[watches])
+        watches = self.job.validates and stopping.patience is not None
+        error = _best_error(resumed, self._plan, self.job.sets[watches])
         same = np.isclose(error, resumed.best_error, rtol=1e-4, atol=0)
         return resumed if same else resumed._replace(best_error=error, best_epoch=resumed.epoch)
 
-    def run(
-        self, run: Run, seed: np.ndarray, progress: bool | None = False, show: int | None = None
-    ) -> Outcome:
-        """Train until a stop, the time limit or Ctrl-C. The epoch limit counts from `run`."""
-        first, total = int(run.epoch), self.stopping.epochs
-        stopping = self.stopping._replace(epochs=min(first + total, 2**31 - 1))
-        chunks: list[Records] = []
-        reached = run
-        status, deadline = Status.RUNNING, None
-        kernel = recurrent_kernel(_chunk, run, self.plan, self.sets[0]) or Kernel(_advance)
-        run, sets = kernel.place((run, self.sets))
-        # Each call touches its working memory anew, and a recurrent network's is large.
-        seconds = CHUNK_SECONDS * (1 if run.seen is None or self.max_time else 4)
-        try:
-            with Pace(progress, "epoch", total + 1, self._first_chunk(run), seconds) as pace:
-                while status == Status.RUNNING:
-                    count = min(pace.chunk, ROOM)
-                    run, history = kernel.call(run, sets, self.plan, seed, stopping, count)
-                    status, records = Status.of(run.status), self._records(history)
-                    reached, chunks = run, [*chunks, records]  # Together, in case of Ctrl-C.
-                    pace.report(
-                        int(records["epoch"][-1]) - first + 1, lambda r=records: _line(r, -1)
-                    )
-                    for row in np.flatnonzero(records["epoch"] % show == 0) if show else ():
-                        print(
-                            f"Epoch {records['epoch'][row]}: {_line(records, row)}", file=sys.stderr
-                        )
-                    # The first chunk's time is mostly compilation, and is not counted.
-                    deadline = deadline or time.perf_counter() + (self.max_time or np.inf)
-                    if status == Status.RUNNING and time.perf_counter() > deadline:
-                        status = Status.TIME
-        except KeyboardInterrupt:
-            if not chunks:
-                raise
-            status = Status.INTERRUPTED
-        return self._outcome(jax.device_get(reached), status, chunks)
-
-    def _first_chunk(self, run: Run) -> int:
-        """At most about a tenth of a second's worth of epochs, whatever the solver."""
-        if self.max_time is not None:
-            return 1
-        weights = sum(leaf.size for leaf in jax.tree.leaves(run.weights))
-        return int(5e9 / (self.sets[0].y.size * weights * max(weights, 100)))
-
-    def _records(self, history: History) -> Records:
+    def _take(self, run: Run, history: History, seconds: float) -> None:
         first, count, errors, figures = jax.device_get(history)
         with np.errstate(over="ignore", invalid="ignore"):
             errors = errors[:count] @ self.job.error_scale
-        return {
+        records = {
             "epoch": first + np.arange(count),
             **dict(zip(ERRORS, errors.T, strict=True)),
             **{name: column[:count] for name, column in figures.items()},
         }
+        chunks, spent = ([], 0.0) if self.progress is None else self.progress[2:]
+        status, spent = Status.of(run.status), spent + seconds
+        if status == Status.RUNNING and self._max_time and devices.agreed(spent > self._max_time):
+            status = Status.TIME
+        self.progress = Progress(run, status, [*chunks, records], spent)
 
-    def _outcome(self, run: Run, status: Status, chunks: list[Records]) -> Outcome:
-        records = {name: np.concatenate([part[name] for part in chunks]) for name in chunks[0]}
-        # A pause leaves the latest weights unmeasured, so it keeps the best too.
-        latest = not run.watches and status not in (
-            Status.DIVERGED,
-            Status.TIME,
-            Status.INTERRUPTED,
-        )
-        records["kept"] = records["epoch"] == (run.epoch if latest else run.best_epoch)
-        if status == Status.GOAL and not records["kept"][-1]:
-            status = Status.VALIDATION
-        network = eqx.combine(run.weights if latest else run.best_weights, run.rest)
-        return Outcome(network, status, records, run)
+
+def _is_key(array: Any) -> bool:
+    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def _bare(array: Any) -> np.ndarray:
+    """An array's bytes: an optimiser's state may hold keys and types that a file has not."""
+    return np.ravel(jax.random.key_data(array) if _is_key(array) else np.asarray(array)).view("u1")
+
+
+def _like(template: Any, bare: np.ndarray) -> Any:
+    if _is_key(template):
+        words = _like(jax.random.key_data(template), bare)
+        return jax.random.wrap_key_data(words, impl=jax.random.key_impl(template))
+    return bare.view(template.dtype).reshape(template.shape)
+
+
+def _whole(chunks: list[Records]) -> Records:
+    return {name: np.concatenate([part[name] for part in chunks]) for name in chunks[0]}
+
+
+def _joined(earlier: Records, later: Records) -> Records:
+    """One history. The epoch at the seam was measured twice, and solvers' columns may differ."""
+    before = earlier["epoch"] < later["epoch"][0]
+    earlier = earlier | {"kept": earlier["kept"] & ~later["kept"].any()}
+
+    def column(records: Records, name: str) -> np.ndarray:
+        return records.get(name, np.full(len(records["epoch"]), np.nan))
+
+    return {
+        name: np.concatenate([column(earlier, name)[before], column(later, name)])
+        for name in earlier | later
+    }
 
 
 def _line(records: Records, row: Any) -> str:

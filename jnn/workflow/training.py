@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import jax
-import numpy as np
 
 from jnn.core.settings import check_count, check_number
 from jnn.data.examples import Output
@@ -14,6 +13,7 @@ from jnn.data.targets import Task
 from jnn.nets.mlp import MLP
 from jnn.nets.rnn import RNN
 from jnn.optim import br
+from jnn.storage.file import PathLike
 from jnn.training import Plan
 from jnn.training.surface import LossName, split_weights
 from jnn.workflow.fit import Fit
@@ -27,13 +27,14 @@ from jnn.workflow.planning import (
     with_column_inputs,
 )
 from jnn.workflow.recurrent import keywords_for, recurrent_plan, updates_patience
-from jnn.workflow.running import serial_blas
-from jnn.workflow.trainer import Paused, Records, Trainer
+from jnn.workflow.running import finishing
+from jnn.workflow.trainer import Trainer
 
 DEFAULT_SPLIT = Split(0.15)
 FEW_ROWS = 20
 
 
+@finishing
 def train(
     model: Any,
     x: Any,
@@ -61,8 +62,9 @@ def train(
     scale: Any = AUTO,
     log_target: bool | None = None,
     start: Fit | None = None,
+    checkpoint: PathLike | None = None,
     progress: bool | None = None,
-) -> Fit:
+) -> Trainer:
     """Train a network of fixed size, and keep the weights of its best validation epoch.
 
     The keywords from `task` on mean what they do in `jnn.grow`; here 0.15 of the rows validate by
@@ -117,7 +119,7 @@ def train(
         key=key,
         members=1,
         default_members=1,
-        default_split=DEFAULT_SPLIT if getattr(solver, "stops_early", True) else Split(0.0),
+        default_split=default_split(solver),
         task=task,
         validation=validation,
         goal=goal,
@@ -128,7 +130,8 @@ def train(
         scale=scale,
         log_target=log_target,
         start=start,
-        progress=progress,
+        checkpoint=checkpoint,
+        progress=False if show else progress,
         head=partial(head_of, network),
         absolute_errors=loss == "mae",
         tokens=tokens,
@@ -144,16 +147,13 @@ def train(
         raise ValueError("truncate cuts the sequences of a jnn.RNN, and this is not one.")
     else:
         plan = make_plan(network, job, *settings, None if clip == AUTO else clip)
-    trainer = Trainer.of(job, plan, make_stopping(job, plan, epochs, min_grad, patience), max_time)
-    with serial_blas:
-        run = trainer.begin(network, start)
-        outcome = trainer.run(run, job.seeds[0], False if show else progress, show)
-    if start is not None and "epoch" in start.records:
-        outcome = outcome._replace(records=_joined(start.records, outcome.records))
-    error = outcome.kept("validation_error") if job.validates else None
-    return job.result(
-        outcome.network, outcome.status, outcome.records, error, plan, Paused.of(outcome.run)
-    )
+    stopping = make_stopping(job, plan, epochs, min_grad, patience)
+    return Trainer(job, network, plan, stopping, job.seeds[0], start, max_time, show)
+
+
+def default_split(solver: Any) -> Split:
+    """The rows to hold out: none, for a solver that guards against overfitting by itself."""
+    return DEFAULT_SPLIT if getattr(solver, "stops_early", True) else Split(0.0)
 
 
 def _too_few_to_hold_out(network: Any, x: Any, validation: Any) -> bool:
@@ -189,17 +189,3 @@ def _network_of(start: Fit, model: Any) -> Any:
     if given != fitted:
         raise ValueError("model differs in shape from the network of start. Pass start.model.")
     return start.network
-
-
-def _joined(earlier: Records, later: Records) -> Records:
-    """One history. The epoch at the seam was measured twice, and solvers' columns may differ."""
-    before = earlier["epoch"] < later["epoch"][0]
-    earlier = earlier | {"kept": earlier["kept"] & ~later["kept"].any()}
-
-    def column(records: Records, name: str) -> np.ndarray:
-        return records.get(name, np.full(len(records["epoch"]), np.nan))
-
-    return {
-        name: np.concatenate([column(earlier, name)[before], column(later, name)])
-        for name in earlier | later
-    }

@@ -11,7 +11,6 @@ from jnn.nets.ramps import Ramps
 from jnn.workflow.job import Job
 
 FEWEST_ROWS = 50
-POOL_ROWS = 8192  # A pool trains on this many rows, and a thirty-second of them all.
 RAMPS = 192  # In all. A member's time is about in proportion.
 FINENESS = 0.6  # Ramps a column, over the root of the rows.
 HEIGHT = 1.5  # Of each of 16 ramps, in deviations of the input.
@@ -25,7 +24,7 @@ def is_varied(recipe: Recipe, job: Job) -> bool:
     return suits and table and job.validates and len(job.roles) > 1
 
 
-def member_recipe(recipe: Recipe, job: Job) -> Recipe:
+def member_recipe(recipe: Recipe) -> Recipe:
     """The recipe that each member of a varied committee grows by."""
     assert recipe.variety is not None
     units = dataclasses.replace(
@@ -35,7 +34,6 @@ def member_recipe(recipe: Recipe, job: Job) -> Recipe:
         siblings=False,
         team=True,
         relevance=recipe.variety.relevance,
-        sample=recipe.units.sample or POOL_ROWS + np.size(job.training[0].weight) // 32,  # pyright: ignore
         damping=recipe.variety.damping,
     )
     return recipe.replace(units=units, variety=None)

@@ -1,0 +1,67 @@
+"""Using all of a CPU's cores. A compiled function releases the GIL, so threads suffice."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import Any, TypeVar
+
+import jax
+from threadpoolctl import ThreadpoolController
+
+from jnn.workflow.devices import core_count
+
+T = TypeVar("T")
+
+_THREAD_NAME = "jnn-core"
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(core_count(), _THREAD_NAME)
+
+
+def in_parallel(function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
+    """Like `map`, on all cores. Jobs not yet started are dropped if the caller stops reading."""
+    if threading.current_thread().name.startswith(_THREAD_NAME):  # The cores are taken already.
+        return map(function, *arguments)
+    # JAX keeps these two settings for each thread.
+    x64, device = jax.config.read("jax_enable_x64"), jax.default_device.value  # pyright: ignore
+
+    def run(*job: Any) -> T:
+        with jax.enable_x64(x64), jax.default_device(device):
+            return function(*job)
+
+    return _threads().map(run, *arguments)
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any fit runs.
+
+    JAX factors matrices with SciPy's BLAS, whose idle threads spin and halve a committee's speed.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._fits = threading.Lock(), 0
+        self._limits: Any = None
+
+    @functools.cached_property
+    def _controller(self) -> ThreadpoolController:
+        import_module("scipy.linalg")  # Its library must be loaded to be found.
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._fits:
+                self._limits = self._controller.limit(limits=1)
+            self._fits += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._fits -= 1
+            if not self._fits:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
