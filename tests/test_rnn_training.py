@@ -51,7 +51,7 @@ def test_going_on_from_a_file_equals_one_run_and_compiles_nothing(fit, tmp_path,
     assert_same(
         jnn.train(None, X, Y, start=jnn.load(tmp_path / "rnn.jnn"), epochs=3).model, whole.model
     )
-    assert "jit(_chunk)" not in compiles
+    assert "jit(_advance)" not in compiles
 
 
 def test_masked_nans_change_nothing():
