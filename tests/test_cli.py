@@ -18,6 +18,7 @@ from jnn.cli import build_parser, cache, main
 from jnn.cli.fitters import choose_fitter
 from jnn.cli.output import as_csv
 from jnn.cli.steps import even_steps
+from jnn.workflow.checkpoint import Checkpoint
 from tests.helpers import rmse
 
 SMALL = "--members 1 --max-units 8"
@@ -299,3 +300,40 @@ def test_the_compilation_cache_must_be_private(tmp_path, monkeypatch, mode, used
     monkeypatch.setattr(jax.config, "update", settings.__setitem__)
     cache.keep_compiled_programs()
     assert ("jax_compilation_cache_dir" in settings) == used
+
+
+@pytest.mark.parametrize(
+    "model", [SMALL, "--model mlp --epochs 9", "--model sweep --hidden 3,4 --restarts 1 --epochs 9"]
+)
+def test_an_interrupted_fit_resumes_from_its_checkpoint(model, monkeypatch):
+    command, write = f"fit old.csv --target y {model} --out", Checkpoint.write
+    succeeds(f"{command} unbroken")
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(Checkpoint, "write", write)
+        write(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoint, "write", interrupted)
+    assert run(f"{command} resumed --checkpoint progress")[0] == 130
+    assert "differs in --seed" in fails(f"{command} resumed --checkpoint progress --seed 1")
+    succeeds(f"{command} resumed --checkpoint progress")
+    assert succeeds("predict resumed new.csv")[0] == succeeds("predict unbroken new.csv")[0]
+    assert "checkpoint" in fails("predict progress new.csv")
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("./old.csv", "the data file itself"),
+        ("link", "the data file itself"),
+        ("./model", "the file of --out itself"),
+        ("absent/progress", "folder does not exist"),
+        ("new.csv", "not a jnn model file"),
+    ],
+)
+def test_a_checkpoint_replaces_no_other_file(path, cause):
+    Path("link").hardlink_to("old.csv")
+    before = {file: file.read_bytes() for file in Path().iterdir()}
+    assert cause in fails(f"fit old.csv --target y --out model --checkpoint {path}")
+    assert {file: file.read_bytes() for file in Path().iterdir()} == before

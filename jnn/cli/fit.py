@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> int:
     frame = with_targets(table.frame, schema, bool(arguments.log_target))
     schema = _settled(schema, frame)
     say(*_warnings(arguments, frame, schema), f"Fitting {named(schema.targets)}...")
-    keywords = given(arguments, "log_target") | _split(arguments, source, frame)
+    keywords = given(arguments, "log_target", "checkpoint") | _split(arguments, source, frame)
     if group is not None:
         refuse_rows(frame, group, frame[group].isna(), "but --group needs one for each row")
         keywords["groups"] = frame[group].cat.codes.to_numpy()

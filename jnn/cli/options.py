@@ -31,17 +31,21 @@ def open_table(arguments: Namespace, like: Schema | None = None) -> Source:
 
 
 def check_outputs(arguments: Namespace) -> None:
-    """Refuse an --out or a --plots that could not be written, or that would replace an input."""
-    if (out := getattr(arguments, "out", None)) is not None:
-        out = check_writable(out)
-        for name, what in {"file": "data", "model": "model"}.items():
-            source = getattr(arguments, name, None)
-            if isinstance(source, Path) and out.exists() and out.samefile(source.expanduser()):
-                raise ValueError(
-                    f"--out {arguments.out} is the {what} file itself. Choose another."
-                )
+    """Refuse a place for results that could not be written, or that another file has."""
+    inputs = {"the data file": "file", "the model file": "model"}
+    taken = {
+        what: path.expanduser()
+        for what, name in inputs.items()
+        if isinstance(path := getattr(arguments, name, None), Path)
+    }
+    for name, typed in given(arguments, "out", "checkpoint").items():
+        path = check_writable(typed)
+        for what, other in taken.items():
+            if path == other or (path.exists() and other.exists() and path.samefile(other)):
+                raise ValueError(f"--{name} {typed} is {what} itself. Choose another.")
+        taken[f"the file of --{name}"] = path
     if (plots := getattr(arguments, "plots", None)) is not None:
         folder = plots.expanduser().resolve()
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK) or folder == out:
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK) or folder in taken.values():
             raise ValueError(f"--plots {plots} is not a folder that can be written to.")

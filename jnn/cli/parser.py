@@ -39,6 +39,12 @@ def _fit(commands: Any) -> None:
         help="default: classification if the target holds labels, otherwise regression",
     )
     _flag(fit, "--log-target", "fit the target's logarithm, for values that span decades")
+    fit.add_argument(
+        "--checkpoint",
+        type=Path,
+        metavar="FILE",
+        help="keep the progress in this file, and resume from it if it exists",
+    )
     _seed(fit)
     _reports(fit)
     split = fit.add_argument_group("holding rows out")
