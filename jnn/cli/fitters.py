@@ -6,10 +6,9 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
 import jnn
 from jnn.cli.options import given, refuse
+from jnn.workflow.sized_mlp import train_mlp
 
 HIDDEN = 10
 
@@ -36,7 +35,7 @@ def choose_fitter(arguments: Namespace) -> Fitter:
         return partial(jnn.sweep, **settings, **({"hidden": sizes} if sizes else {}))
     if len(sizes) > len(arguments.hidden or ()):
         raise ValueError("A range of sizes in --hidden is for --model sweep.")
-    return partial(_train_mlp, sizes or [HIDDEN], **settings)
+    return partial(train_mlp, sizes or [HIDDEN], **settings)
 
 
 def _recipe(arguments: Namespace) -> Any:
@@ -51,12 +50,3 @@ def _recipe(arguments: Namespace) -> Any:
         if name in names:
             recipe = getattr(jnn.cascade, name)(recipe)
     return recipe
-
-
-def _train_mlp(hidden: list[int], x: Any, y: np.ndarray, *, key: int, **keywords: Any) -> "jnn.Fit":
-    if y.dtype.kind == "U":
-        classes = len(np.unique(y))
-        outputs = classes if classes > 2 else 1
-    else:
-        outputs = y[0].size
-    return jnn.train(jnn.MLP((x.shape[1], *hidden, outputs), key=key), x, y, key=key, **keywords)

@@ -4,13 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from jnn.data.layout import Layout
-from jnn.data.targets import Labels
 from jnn.estimators.base import Classifier, Estimator, Regressor
-from jnn.nets.mlp import MLP
 from jnn.training.surface import LossName
 from jnn.workflow.fit import Fit
-from jnn.workflow.training import train
+from jnn.workflow.sized_mlp import train_mlp
 
 
 class _MLP(Estimator):
@@ -35,15 +32,9 @@ class _MLP(Estimator):
 
     def _fitted(self, x: Any, y: Any, **shared: Any) -> Fit:
         settings = self.get_params(deep=False)
-        hidden, activation = settings.pop("hidden_layer_sizes"), settings.pop("activation")
+        hidden = settings.pop("hidden_layer_sizes")
         del settings["random_state"]
-        sizes = (x.shape[1], *np.atleast_1d(hidden).tolist(), self._outputs(y))
-        return train(MLP(sizes, activation, key=shared["key"]), x, y, **settings, **shared)
-
-    def _outputs(self, y: Any) -> int:
-        if self.task == "regression":
-            return int(np.prod(np.asarray(y).shape[1:]))
-        return Labels.learn(y, Layout(len(y)).place).n_outputs
+        return train_mlp(np.atleast_1d(hidden).tolist(), x, y, **settings, **shared)
 
 
 class MLPRegressor(_MLP, Regressor):
