@@ -19,6 +19,7 @@ from jnn.cli.fitters import choose_fitter
 from jnn.cli.output import as_csv
 from jnn.cli.steps import even_steps
 from jnn.workflow.checkpoint import Checkpoint
+from jnn.workflow.pace import Pace
 from tests.helpers import rmse
 
 SMALL = "--members 1 --max-units 8"
@@ -315,11 +316,12 @@ def test_an_interrupted_fit_resumes_from_its_checkpoint(model, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoint, "write", interrupted)
+    monkeypatch.setattr(Pace, "__enter__", lambda pace: setattr(pace, "chunk", 1) or pace)
     assert run(f"{command} resumed --checkpoint progress")[0] == 130
     assert "differs in --seed" in fails(f"{command} resumed --checkpoint progress --seed 1")
     succeeds(f"{command} resumed --checkpoint progress")
     assert succeeds("predict resumed new.csv")[0] == succeeds("predict unbroken new.csv")[0]
-    assert "checkpoint" in fails("predict progress new.csv")
+    assert "is a checkpoint" in fails("predict progress new.csv")
 
 
 @pytest.mark.parametrize(

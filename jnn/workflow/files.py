@@ -46,6 +46,8 @@ def _with_saveable_methods(result: Any, custom: Mapping[str, Any]) -> Any:
 def load(path: PathLike, *, custom: Mapping[str, Any] | None = None) -> Any:
     """Read a file that `save` wrote. No code in it is run; `custom` supplies your own parts."""
     fit = _read_with_parts(path, custom or {})
+    if isinstance(fit, dict) and "progress" in fit:
+        raise ValueError(f"{path} is a checkpoint, not a model. Repeat its run to finish it.")
     if not isinstance(fit, Saveable):
         raise ValueError(f"{path} holds a {type(fit).__name__}, not a fitted model.")
     return fit
