@@ -39,7 +39,7 @@ def read_table(
     x: Any, names: tuple[str, ...] | None, known: tuple[Kind, ...] | None = None
 ) -> tuple[View, tuple[Kind, ...]]:
     """The table with NaN where a cell is missing, and its kinds: as `known`, or else as found."""
-    frame = hasattr(x, "dtypes")
+    frame = hasattr(type(x), "dtypes")  # Asking x itself would build them.
     types = [_type_name(kind) for kind in x.dtypes] if frame else []
     plain = all(kind.startswith(("float", "int", "uint", "bool")) for kind in types)
     # Joining a frame's columns is quicker than fetching each, but copies them.

@@ -114,7 +114,7 @@ class Cascade(eqx.Module):
 
     def batch(self, x: Float[Array, "rows *time inputs"]) -> Float[Array, "rows *time outputs"]:
         """The outputs for many rows or sequences: the result of a `vmap`, but faster."""
-        return self._read_out(self.features(x))
+        return self.read_out(self.features(x))
 
     def stream(
         self,
@@ -128,7 +128,7 @@ class Cascade(eqx.Module):
         features = self.features(x, Memory(state.T))
         outputs = jnp.concatenate([state, features[self.n_fixed :].T], axis=1)
         latest = jax.vmap(lambda past, end: lax.dynamic_slice_in_dim(past, end, self.delay))
-        return self._read_out(features), latest(outputs, lengths)
+        return self.read_out(features), latest(outputs, lengths)
 
     def features(
         self,
@@ -136,13 +136,7 @@ class Cascade(eqx.Module):
         memory: Memory = NO_MEMORY,
     ) -> Float[Array, "width *time rows"]:
         """The bias, the inputs and every unit's output. Unused slots are zero."""
-        if x.shape[-1] != self.n_inputs:
-            raise ValueError(f"The network takes {self.n_inputs} inputs, not {x.shape[-1]}.")
-        shape = x.shape[-2::-1]
-        x = jnp.asarray(x, self.hidden.dtype).T
-        ramps = [] if self.ramps is None else [self.ramps(x)]
-        fixed = jnp.concatenate([jnp.ones((1, *shape), x.dtype), x, *ramps])
-        units = jnp.zeros((self.slots, *shape), x.dtype)
+        fixed, units = self.blank_features(x)
         if not (self.slots and self.activations):
             return jnp.concatenate([fixed, units])
         outer, inner = jnp.split(self.hidden, [self.n_fixed], axis=1)
@@ -155,12 +149,24 @@ class Cascade(eqx.Module):
                 whole = net + jnp.tensordot(weights, units, 1, precision="highest")
                 return self.activate(unit, whole, weights[unit], own)
 
-            values = lax.cond(unit < self.n_units, respond, lambda: jnp.zeros(shape, x.dtype))
+            values = lax.cond(unit < self.n_units, respond, lambda: jnp.zeros_like(net))
             return lax.dynamic_update_index_in_dim(units, values, unit, 0), None
 
         nets = jnp.tensordot(outer, fixed, 1, precision="highest")
         steps = (jnp.arange(self.slots, dtype=jnp.int32), inner, nets)
         return jnp.concatenate([fixed, lax.scan(add, units, steps)[0]])
+
+    def blank_features(
+        self, x: Float[Array, "rows *time inputs"]
+    ) -> tuple[Float[Array, "fixed *time rows"], Float[Array, "slots *time rows"]]:
+        """The bias, the inputs and any ramps; and zeros for the units."""
+        if x.shape[-1] != self.n_inputs:
+            raise ValueError(f"The network takes {self.n_inputs} inputs, not {x.shape[-1]}.")
+        shape = x.shape[-2::-1]
+        x = jnp.asarray(x, self.hidden.dtype).T
+        ramps = [] if self.ramps is None else [self.ramps(x)]
+        fixed = jnp.concatenate([jnp.ones((1, *shape), x.dtype), x, *ramps])
+        return fixed, jnp.zeros((self.slots, *shape), x.dtype)
 
     def column(self, unit: Int[Array, ""]) -> Int[Array, ""]:
         """A hidden unit's place among the features."""
@@ -191,9 +197,10 @@ class Cascade(eqx.Module):
         ]
         return lax.switch(jnp.asarray(self.kinds)[unit], branches, net)
 
-    def _read_out(
+    def read_out(
         self, features: Float[Array, "width *time rows"]
     ) -> Float[Array, "rows *time outputs"]:
+        """The outputs, given all the features."""
         net = jnp.tensordot(self.output, features, 1, precision="highest")
         return self.output_activation(net.T)
 

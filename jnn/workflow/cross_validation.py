@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing as take
 from jnn.core.keys import generator
 from jnn.core.settings import check_count
 from jnn.data.examples import Examples, Output, as_split, choose_task
+from jnn.data.padding import shared_sizes
 from jnn.data.splits import Role, Split
 from jnn.data.targets import Task
 from jnn.workflow.answers import Answers, read_for, score_rows
@@ -39,13 +40,14 @@ def cross_validate(
     `jnn.Split` or a scikit-learn splitter.
     """
     trial = _Trial(fitter, x, y, folds, key, task, groups, sample_weight)
-    pairs = []
-    for training, held_out in trial.folds():
-        fit = trial.fit(training)
-        pairs.append([trial.answers(fit, held_out)])
-        if has_baseline(fit.encoding):
-            linear = Linear.fitted(fit.encoding, trial.examples(fit, training))
-            pairs[-1].append(linear.answers(trial.examples(fit, held_out)))
+    pairs, sizes = [], [len(training) for training, _ in trial.folds()]
+    with shared_sizes(spare=max(sizes) - sizes[0] + 1):  # Shares round up or down.
+        for training, held_out in trial.folds():
+            fit = trial.fit(training)
+            pairs.append([trial.answers(fit, held_out)])
+            if has_baseline(fit.encoding):
+                linear = Linear.fitted(fit.encoding, trial.examples(fit, training))
+                pairs[-1].append(linear.answers(trial.examples(fit, held_out)))
     rows = [row for fold, pair in enumerate(pairs) for row in score_rows({"fold": fold}, *pair)]
     pooled = (Answers.joined(list(parts)) for parts in zip(*pairs, strict=True))
     return pd.DataFrame(rows + score_rows({"fold": "all"}, *pooled))

@@ -1,6 +1,7 @@
 """A fitted network that works in the user's units."""
 
 import dataclasses
+import weakref
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -20,12 +21,15 @@ from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 from jnn.nets.foreign import Foreign
 from jnn.nets.wiring import connections, used_inputs
-from jnn.workflow.predicting import Flat, likeliest, sequence_outputs, table_outputs
+from jnn.workflow.predicting import Flat, Predictor, likeliest, sequence_outputs
 from jnn.workflow.summary import summary_html
 from jnn.workflow.uncertainty import Misses
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# Kept apart from the fits, so that those still copy and pickle as plain data.
+_PREDICTORS: "weakref.WeakKeyDictionary[Fit, Predictor]" = weakref.WeakKeyDictionary()
 
 
 @built_in("Fit")
@@ -200,6 +204,11 @@ class Fit(Saveable):
             return self
         return dataclasses.replace(self, network=self.network.replace(output_activation=likeliest))
 
+    def _predictor(self) -> Predictor:
+        if self not in _PREDICTORS:
+            _PREDICTORS[self] = Predictor(self.network)
+        return _PREDICTORS[self]
+
     def _labels(self) -> Labels:
         if not isinstance(self.encoding.targets, Labels):
             raise ValueError('This is a regression. Classes need task="classification".')
@@ -222,7 +231,7 @@ class Fit(Saveable):
             raise ValueError(f"The network was fitted on x of shape {shape}, and needs that here.")
         encode, targets = self.encoding.inputs.encode, self.encoding.targets
         if layout.lengths is None:
-            outputs = table_outputs(self.network, table, encode)
+            outputs = self._predictor()(table, encode)
             outputs = targets.sharpened(outputs) if isinstance(targets, Labels) else outputs
             return outputs, layout, None
         for leaf in jax.tree.leaves(state):

@@ -1,29 +1,38 @@
 """Running a network on any number of rows, in a few compiled sizes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
-from jnn.core.programs import make_room
+from jnn.core.programs import compiled, make_room
 from jnn.data.blocks import View
 from jnn.data.layout import Layout
 from jnn.data.padding import padded
+from jnn.nets.finished import finished
+from jnn.workflow.threads import in_parallel
 
-# The largest block keeps a network's features in the processor's cache.
-BLOCKS = (1, 8, 64, 512, 4096)
+TILE = 256  # Rows whose features stay in the processor's cache.
+BLOCK = 4096
+SMALLER_BLOCKS = {1: 1, 32: 16, 2048: TILE}  # For tables of up to so many rows.
+SEQUENCE_BLOCKS = (1, 8, 64, 512, BLOCK)
 
 Flat = Float[np.ndarray, "steps columns"]
 
 
-@jax.jit
-def _batch(model: Any, x: Flat) -> Array:
-    return model.batch(x)
+@partial(compiled, static_argnums=0)
+def _batch(structure: Any, weights: list[Array], x: Float[Array, "rows inputs"]) -> Array:
+    model = jax.tree.unflatten(structure, weights)
+    if len(x) <= TILE or jax.default_backend() != "cpu":
+        return model.batch(x)
+    tiles = x.reshape(-1, TILE, x.shape[1])
+    return jax.lax.collapse(jax.lax.map(lambda tile: model.batch(tile), tiles), 0, 2)
 
 
-@jax.jit
+@compiled
 def _stream(model: Any, x: Array, lengths: Array, state: PyTree) -> tuple[Array, PyTree]:
     return model.stream(x, lengths, state)
 
@@ -33,24 +42,40 @@ def likeliest(net: Float[Array, "... classes"]) -> Float[Array, "... 1"]:
     return net.argmax(axis=-1, keepdims=True).astype(net.dtype)
 
 
-def table_outputs(
-    model: Any, table: Flat | View, encode: Callable[[Flat], Flat] = lambda rows: rows
-) -> Flat:
-    """The outputs for each row. Rows are encoded a block at a time."""
-    make_room()
-    block = _block(len(table), BLOCKS[-1])
-    blocks = [
-        np.asarray(_batch(model, padded(encode(table[start : start + block]), block)))
-        for start in range(0, max(len(table), 1), block)
-    ]
-    return np.concatenate(blocks)[: len(table)]
+class Predictor:
+    """A model for tables, with its weights on the device: moving them takes longer than one row."""
+
+    def __init__(self, model: Any) -> None:
+        weights, self._structure = jax.tree.flatten(finished(model))
+        self._weights = jax.device_put(weights)
+
+    def __call__(self, table: Flat | View, encode: Callable[[Flat], Flat] = np.asarray) -> Flat:
+        """The outputs for each row. Rows are encoded a block at a time."""
+        make_room()
+        rows = len(table)
+        size = next((size for most, size in SMALLER_BLOCKS.items() if rows <= most), BLOCK)
+
+        def outputs(start: int) -> Flat:
+            x = encode(table[start : start + size])
+            whole = x if len(x) == size else padded(x, size)
+            return np.asarray(_batch(self._structure, self._weights, whole))[: len(x)]
+
+        blocks = [outputs(0)]  # Alone, so that only one thread compiles.
+        starts = range(size, rows, size)
+        blocks += (in_parallel if size == BLOCK else map)(outputs, starts)
+        return np.concatenate(blocks)
+
+
+def table_outputs(model: Any, x: Flat) -> Flat:
+    """The outputs for each row of scaled inputs, from a model that is run only once."""
+    return Predictor(model)(x)
 
 
 def sequence_outputs(model: Any, x: Flat, layout: Layout, state: PyTree) -> tuple[Flat, PyTree]:
     """The outputs for each real step, and the state after each sequence."""
     lengths = np.asarray(layout.lengths)
     time = 1 << (int(lengths.max(initial=1)) - 1).bit_length()
-    steps = min(16 * BLOCKS[-1], 2**24 // getattr(model, "outputs", 1))
+    steps = min(16 * BLOCK, 2**24 // getattr(model, "outputs", 1))
     block = _block(layout.rows, max(steps // time, 1))
     arguments = (layout.packed(x, time), lengths, jax.tree.map(np.asarray, state))
     blocks = [
@@ -62,5 +87,5 @@ def sequence_outputs(model: Any, x: Flat, layout: Layout, state: PyTree) -> tupl
 
 
 def _block(rows: int, largest: int) -> int:
-    sizes = [size for size in BLOCKS if size <= largest]
+    sizes = [size for size in SEQUENCE_BLOCKS if size <= largest]
     return next((size for size in sizes if size >= rows), sizes[-1])

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jnn.cascade import Recipe
+from jnn.data.padding import round_up
 from jnn.nets.cascade import Cascade
 from jnn.nets.ramps import Ramps
 from jnn.workflow.job import Job
@@ -45,10 +46,14 @@ def with_ramps(networks: list[Cascade], job: Job) -> list[Cascade]:
     ordered = np.sort(np.asarray(job.data.x)[rows[:: len(rows) // SAMPLE + 1]].T, axis=1)
     levels = 1 + np.count_nonzero(np.diff(ordered, axis=1), axis=1)
     columns = np.flatnonzero(levels > 2)
-    each = min(round(FINENESS * len(rows) ** 0.5), RAMPS // max(len(columns), 1))
+    # Rows are counted with their padding, and the ramps are padded coarsely too, so that the folds
+    # of a cross-validation share their shapes.
+    padded = sum(np.size(sets[0].weight) for sets in (job.training, job.validation))  # pyright: ignore
+    each = min(int(FINENESS * padded**0.5), RAMPS // max(len(columns), 1))
     if each < 2 or not len(columns):
         return networks
-    size = -(-int(np.minimum(levels[columns] - 1, each).sum()) // 16) * 16
+    most, needed = round_up(each * len(columns), 16), np.minimum(levels[columns] - 1, each).sum()
+    size = min(round_up(int(needed), round_up(most // 4, 16)), most)
     return networks[:first] + [
         network.with_ramps(_ramps(ordered, columns, each, size, np.random.default_rng(seed)))
         for network, seed in zip(networks[first:], job.seeds[first:], strict=True)
