@@ -1,6 +1,7 @@
 """Run the benchmarks, and print each as a Markdown table."""
 
 import argparse
+import fnmatch
 import os
 import pkgutil
 from collections.abc import Callable, Iterator
@@ -38,15 +39,15 @@ def main() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     known = discover()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of: {', '.join(known)}")
+    parser.add_argument("names", nargs="*", help=f"such as 'grid_*'; from: {', '.join(known)}")
     parser.add_argument("--data", type=Path, help="the data directory; see docs/benchmarks.md")
     parser.add_argument("--json", type=Path, help="also merge the results into this file, by name")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(known):
-        parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
+    if unknown := [name for name in arguments.names if not fnmatch.filter(known, name)]:
+        parser.error(f"no benchmark is named {', '.join(unknown)}")
     hardware, versions = results.hardware(), results.versions()
     print(f"JAX {versions['jax']} on {hardware}")
-    for name in arguments.names or known:
+    for name in (n for p in arguments.names or ["*"] for n in fnmatch.filter(known, p)):
         print(f"\n{name}: {known[name].__doc__}\n")
         rows: list[Row] = []
         for line in markdown(rows_of(known[name], arguments.data, rows)):

@@ -1,22 +1,21 @@
 """PyTorch as a peer: its device, and the cells, which are scripted loops where it has none."""
 
+import sys
 import warnings
 from collections.abc import Callable
 
-import jax
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from benchmarks.measure import MissingError
-
 
 def device(tf32: bool = False) -> str:
     """CUDA if JAX is on a GPU. Products are in full float32, as jnn's are, unless `tf32`."""
-    if jax.default_backend() != "gpu":
+    jax = sys.modules.get("jax")  # A peer's own script does not pay for importing it.
+    if not (jax.default_backend() == "gpu" if jax else torch.cuda.is_available()):
         return "cpu"
     if not torch.cuda.is_available():
-        raise MissingError("PyTorch with CUDA")
+        raise ModuleNotFoundError("PyTorch with CUDA")
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
     return "cuda"
 
@@ -91,3 +90,20 @@ def trainer(
         return loss.item()
 
     return train
+
+
+def learn_tokens(tokens: np.ndarray, hidden: int, epochs: int) -> float:
+    """Train a tied LSTM language model in batches of `jnn.learn_text`'s size; return its loss."""
+    (numbers,), size = tensors(tokens[: len(tokens) * 9 // 10]), tokens.max() + 1
+    embedding, body = nn.Embedding(size, hidden), nn.LSTM(hidden, hidden)
+    modules = nn.ModuleList([embedding, body]).to(numbers.device)
+    optimizer = torch.optim.Adam(modules.parameters(), fused=True)
+    steps = numbers[: len(numbers) // 16 * 16].reshape(16, -1).T
+    for _ in range(epochs):
+        for x, y in zip(steps[:-1].split(32), steps[1:].split(32), strict=True):
+            optimizer.zero_grad()
+            scores = body(embedding(x))[0] @ embedding.weight.T
+            loss = nn.functional.cross_entropy(scores.flatten(0, 1), y.flatten())
+            loss.backward()
+            optimizer.step()
+    return loss.item()

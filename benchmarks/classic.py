@@ -30,10 +30,11 @@ def _race(task: str, ours: Callable[[], Any], peers: dict[str, Callable[[], Any]
         if run is ours:
             yield Row(task, system, "", warm, max(cold - warm, 0))
         elif result is None:
-            yield Row(task, system, "", warm)
+            yield Row(task, system, "", warm, peer=True)
         else:
             gap = np.abs(np.ravel(result) - np.ravel(answer)).max() / np.abs(answer).max()
-            yield Row(task, system, f"differs by {gap:.0e}" if gap else "the same answer", warm)
+            quality = f"differs by {gap:.0e}" if gap else "the same answer"
+            yield Row(task, system, quality, warm, peer=True)
 
 
 def _perceptron(x: np.ndarray, labels: np.ndarray, epochs: int) -> Any:

@@ -52,7 +52,7 @@ def _compared(task: str, series: np.ndarray, cut: int) -> Iterator[Row]:
         f"network's share {forecaster.network_share:.2f}; 90% intervals hold {held:.0%}"
     )
     yield Row(task, "jnn.forecast", quality, runs.warm, runs.compile)
-    yield Row(task, "statsmodels AutoReg", text(baselines[0]), seconds)
+    yield Row(task, "statsmodels AutoReg", text(baselines[0]), seconds, peer=True)
     yield Row(task, "persistence", text(baselines[1]))
 
 

@@ -1,8 +1,12 @@
 """Timing, and the table that results are printed in."""
 
 import dataclasses
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -24,6 +28,7 @@ class Row:
     quality: str
     warm: float | None = None  # Seconds.
     compile: float | None = None
+    peer: bool = False  # Whether the system is not jnn.
 
 
 @dataclasses.dataclass
@@ -53,13 +58,28 @@ def timed(function: Callable[[Any], Any], cases: Iterable[Any], compiles: bool =
     return Timed(list(results), float(np.mean(seconds)), extra)
 
 
+def process_seconds(folder: str | Path, *arguments: str) -> float:
+    """The time of `python ARGUMENTS`, with caches in `folder` and bytecode kept, as pip does."""
+    unset = ("PYTHONDONTWRITEBYTECODE", "JAX_COMPILATION_CACHE_DIR")
+    settings = {name: value for name, value in os.environ.items() if name not in unset}
+    paths = filter(None, [str(Path(__file__).parents[1]), settings.get("PYTHONPATH")])
+    settings |= {"PYTHONPATH": os.pathsep.join(paths), "XDG_CACHE_HOME": str(folder)}
+    command = [sys.executable, *arguments]
+    done, seconds = clock(lambda: subprocess.run(command, env=settings, capture_output=True))
+    if done.returncode:
+        message = done.stderr.decode(errors="replace")
+        absent = "ModuleNotFoundError" in message
+        raise MissingError(message.splitlines()[-1]) if absent else RuntimeError(message)
+    return seconds
+
+
 def peer(task: str, system: str, run: Callable[[], tuple[str, Timed]]) -> Row:
     """A peer's row, or one saying that it is missing."""
     try:
         quality, timing = run()
     except (MissingError, ModuleNotFoundError) as error:
-        return Row(task, system, f"missing: {error}")
-    return Row(task, system, quality, timing.warm, timing.compile)
+        return Row(task, system, f"missing: {error}", peer=True)
+    return Row(task, system, quality, timing.warm, timing.compile, peer=True)
 
 
 def rmse(predicted: np.ndarray, measured: np.ndarray) -> float:
@@ -72,18 +92,23 @@ def seconds_text(seconds: float | None) -> str:
     if seconds is None:
         return ""
     size, unit = next(u for u in ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (0, "")) if seconds >= u[0])
-    return f"{seconds / size:.3g} {unit}" if size else "0"
+    return f"{float(f'{seconds / size:.3g}'):g} {unit}" if size else "0"
 
 
-def markdown(rows: Iterable[Row]) -> Iterable[str]:
+def markdown(rows: Iterable[Row], times: bool = True) -> Iterable[str]:
     """The lines of a table. The ratio is a system's warm time over that of the task's first."""
-    yield "| Task | System | Quality | Warm | Compile | Ratio |"
-    yield "|---|---|---|---|---|---|"
+    columns = 6 if times else 3
+
+    def line(*cells: str) -> str:
+        return f"| {' | '.join(cells[:columns])} |"
+
+    yield line("Task", "System", "Quality", "Warm", "Compile", "Ratio")
+    yield "|---" * columns + "|"
     task, base = None, None
     for row in rows:
         if row.task != task:
             base = None
         ratio = f"{row.warm / base:.3g}" if base and row.warm else ""
-        times = f"{seconds_text(row.warm)} | {seconds_text(row.compile)} | {ratio}"
-        yield f"| {row.task if row.task != task else ''} | {row.system} | {row.quality} | {times} |"
+        seconds = map(seconds_text, (row.warm, row.compile))
+        yield line(row.task if row.task != task else "", row.system, row.quality, *seconds, ratio)
         task, base = row.task, base or row.warm

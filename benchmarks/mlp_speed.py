@@ -178,7 +178,7 @@ def concrete_sweep(directory: Path | None) -> Iterator[Row]:
     text = "RMSE {:.2f} and {:.2f}".format
     yield Row(task, "jnn.sweep", text(*np.mean(errors, axis=0)), runs.warm, runs.compile)
     runs = timed(partial(_sklearn_sweep, problem), [runs.results[0].roles[0] == 1], compiles=False)
-    yield Row(task, "scikit-learn, L-BFGS", text(*runs.results[0]), runs.warm)
+    yield Row(task, "scikit-learn, L-BFGS", text(*runs.results[0]), runs.warm, peer=True)
 
 
 def _sklearn_sweep(problem: Problem, training: Array) -> tuple[float, float]:

@@ -51,7 +51,7 @@ def _trials(
     runs = timed(with_numpy, trials, compiles=False)
     successes, units = np.sum(runs.results, axis=0)
     quality = f"{successes}/{len(trials)} solved, {units / len(trials):.1f} units"
-    yield Row(task, "recurrent(classic()) in NumPy", quality, runs.warm)
+    yield Row(task, "recurrent(classic()) in NumPy", quality, runs.warm, peer=True)
 
 
 def grammars(directory: Path | None) -> Iterator[Row]:

@@ -52,7 +52,8 @@ def million_rows(_: Path | None) -> Iterator[Row]:
             }
             for system, read in readers.items():
                 frames, seconds = zip(*(clock(read) for _ in range(2)), strict=True)
-                yield Row(task, system, f"mean of x0 {frames[0]['x0'].mean():.6f}", min(seconds))
+                quality = f"mean of x0 {frames[0]['x0'].mean():.6f}"
+                yield Row(task, system, quality, min(seconds), peer=system.startswith("pandas"))
 
 
 BENCHMARKS = [million_rows]

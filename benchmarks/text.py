@@ -66,7 +66,7 @@ def alice(directory: Path | None) -> Iterator[Row]:
         tokens = vocabulary.encode(known).tolist()
         ngrams, seconds = clock(partial(_best_ngrams, tokens, len(vocabulary.tokens)))
         perplexity = ngrams.perplexity(vocabulary.encode(test).tolist())
-        yield Row(task, f"Kneser-Ney {ngrams.order}-grams", f"{perplexity:.3g}", seconds)
+        yield Row(task, f"Kneser-Ney {ngrams.order}-grams", f"{perplexity:.3g}", seconds, peer=True)
 
 
 BENCHMARKS = [alice]

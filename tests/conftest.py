@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -8,13 +9,22 @@ from hypothesis import settings
 from jnn.core import programs
 
 # The suite's time goes to compiling, not to running what was compiled.
-jax.config.update("jax_disable_most_optimizations", True)
-os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # For subprocesses.
+for name, value in {"disable_most_optimizations": True, "traceback_in_locations_limit": 0}.items():
+    jax.config.update(f"jax_{name}", value)
+    os.environ[f"JAX_{name.upper()}"] = str(value)  # For subprocesses.
+flags = "--xla_cpu_parallel_codegen_split_count=1"
 if jax.__version_info__ < (0, 11):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+    flags += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", flags)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Tracing makes so many objects that the collector would keep walking every imported module.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True, scope="module")
