@@ -12,10 +12,7 @@ from jnn.core import programs
 for name, value in {"disable_most_optimizations": True, "traceback_in_locations_limit": 0}.items():
     jax.config.update(f"jax_{name}", value)
     os.environ[f"JAX_{name.upper()}"] = str(value)  # For subprocesses.
-flags = "--xla_cpu_parallel_codegen_split_count=1"
-if jax.__version_info__ < (0, 11):
-    flags += " --xla_cpu_use_fusion_emitters=false"
-os.environ.setdefault("XLA_FLAGS", flags)
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
