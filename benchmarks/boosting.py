@@ -29,7 +29,8 @@ PROBEN1 = (
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 
 
-def _catboost(kind: str) -> Any:
+def default_catboost(kind: str) -> Any:
+    """A "Regressor" or a "Classifier" that writes nothing."""
     import catboost
 
     return getattr(catboost, f"CatBoost{kind}")(verbose=0, allow_writing_files=False)
@@ -61,7 +62,7 @@ def _catboost_regression(problems: list[Problem]) -> tuple[str, Timed]:
     def score(model: Any, problem: Problem) -> float:
         return rmse(model.predict(problem.x_test), problem.y_test)
 
-    runs = _fits(partial(_catboost, "Regressor"), problems, score, False)
+    runs = _fits(partial(default_catboost, "Regressor"), problems, score, False)
     return f"RMSE {np.mean(runs.results):.3g}", runs
 
 
@@ -94,7 +95,7 @@ def classification(directory: Path | None) -> Iterator[Row]:
         x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         folds = StratifiedKFold(3, shuffle=True, random_state=0).split(x, y)
         sets[name] = [Problem(x[seen], y[seen], x[unseen], y[unseen]) for seen, unseen in folds]
-    systems = {"jnn": CascadeClassifier, "CatBoost": partial(_catboost, "Classifier")}
+    systems = {"jnn": CascadeClassifier, "CatBoost": partial(default_catboost, "Classifier")}
     rates: dict[str, list[float]] = {}
 
     def run(system: str, problems: list[Problem]) -> tuple[str, Timed]:

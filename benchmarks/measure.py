@@ -7,12 +7,10 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
-
-T = TypeVar("T")
 
 
 class MissingError(Exception):
@@ -40,7 +38,7 @@ class Timed:
     compile: float | None
 
 
-def clock(function: Callable[[], T]) -> tuple[T, float]:
+def clock[T](function: Callable[[], T]) -> tuple[T, float]:
     """Call once; return the result and the seconds taken."""
     start = time.perf_counter()
     result = jax.block_until_ready(function())

@@ -1,7 +1,7 @@
 """A rule's epochs in chunks, so that a rate can cool and Ctrl-C is seen."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,8 +10,6 @@ from jnn.classic._host import aligned, check_trajectory, to_numpy
 from jnn.classic._one_loop import OneLoop
 from jnn.core.settings import check_choice, check_count, check_number
 from jnn.data.padding import bucket
-
-T = TypeVar("T")
 
 CHUNK_WORK = 2e8  # Weight updates between two looks at Ctrl-C: about a tenth of a second.
 STAGES = 10  # Of a rate that cools.
@@ -24,7 +22,7 @@ def _chunk(static: Any, state: Any, examples: Any, epochs: Any, rows: Any, setti
     return run(state, *examples, epochs=epochs, rows=rows, trajectory=trajectory, **settings)
 
 
-def learn(
+def learn[T](
     run: Callable[..., Any],
     state: T,
     examples: tuple[np.ndarray, ...],
@@ -71,6 +69,6 @@ def learn(
     return state, joined(paths) if trajectory else None
 
 
-def joined(paths: list[T]) -> T:
+def joined[T](paths: list[T]) -> T:
     """Trajectories end to end, where each starts with the last entry of the one before."""
     return jax.tree.map(lambda a, *rest: np.concatenate([a, *(b[1:] for b in rest)]), *paths)

@@ -4,14 +4,10 @@ import functools
 import math
 import warnings
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import jax
 import numpy as np
 from jaxtyping import PyTree
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 TRAJECTORY_BYTES = 2**30
 CHECKED = 500  # Up to this many rows or inputs, the exact answer costs less than a default run.
@@ -26,7 +22,7 @@ def warn(message: str, depth: int = 1) -> None:
     warnings.warn(message, NotSettledWarning, stacklevel=depth + 2)
 
 
-def in_float64(function: Callable[P, T]) -> Callable[P, T]:
+def in_float64[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Turn float64 on for the call, in this thread only.
 
     The rules work in the user's units, where float32 would round small differences away.
@@ -40,7 +36,7 @@ def in_float64(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def to_numpy(tree: T) -> T:
+def to_numpy[T](tree: T) -> T:
     """Every array of a pytree as NumPy's own."""
     return jax.tree.map(np.array, tree)
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +10,6 @@ from jax import lax
 from jaxtyping import Array, PyTree
 
 from jnn.core.settings import Setting, check_count
-
-State = TypeVar("State")
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
 class Run(NamedTuple):
@@ -27,7 +24,7 @@ def traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))  # pyright: ignore
 
 
-def jitted(run: Kernel) -> Kernel:
+def jitted[Kernel: Callable[..., Any]](run: Kernel) -> Kernel:
     """`jit` a run. Its length is a static argument only where it shapes a trajectory."""
     plain = jax.jit(run, static_argnames="trajectory")
     lengths = [name for name in ("epochs", "max_steps") if name in run.__annotations__]
@@ -51,7 +48,7 @@ def _as_array(value: Any) -> Any:
     return jnp.asarray(value) if _is_list(value) else value
 
 
-def present(
+def present[State](
     step: Callable[..., State],
     state: State,
     examples: tuple[Array, ...],
@@ -89,11 +86,11 @@ def run_epochs(
     return Run(last, prepended(state, states))
 
 
-def either(condition: Array, chosen: State, otherwise: State) -> State:
+def either[State](condition: Array, chosen: State, otherwise: State) -> State:
     """`where`, over two pytrees."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
 
 
-def prepended(first: State, rest: State) -> State:
+def prepended[State](first: State, rest: State) -> State:
     """A trajectory with its start put in front."""
     return jax.tree.map(lambda a, b: jnp.concatenate([jnp.asarray(a)[None], b]), first, rest)

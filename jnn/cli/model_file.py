@@ -2,15 +2,13 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jnn
 from jnn.cli.output import say
 from jnn.data.columns import Columns
 from jnn.tables.gaps import far_codes
 from jnn.tables.schema import Rule, Schema
-
-T = TypeVar("T")
 
 _COMMANDS = {"Forecaster": "jnn forecast FILE --model MODEL", "LanguageModel": "jnn text"}
 _EXIT_CODES = {"interrupted": 130, "diverged": 1}
@@ -39,7 +37,7 @@ def is_model(path: Path) -> bool:
         return file.read(10)[4:] == b'\0\0\0\0{"'
 
 
-def load_model(path: Path, kind: type[T]) -> tuple[T, Schema | None]:
+def load_model[T](path: Path, kind: type[T]) -> tuple[T, Schema | None]:
     """The model, which must be of this kind, and its table's schema if it has one."""
     model = jnn.load(path)
     if not isinstance(model, kind):

@@ -1,20 +1,18 @@
 """Sums over many rows, a block at a time, so that what is computed on the way stays small."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PyTree
 
-T = TypeVar("T")
-
 CACHED_CELLS = 2**18  # The numbers in a block that stays in a processor's cache.
 ACCELERATOR_CELLS = 2**26  # An accelerator gains nothing from smaller ones.
 
 
-def over_blocks(
+def over_blocks[T](
     function: Callable[[PyTree], T],
     arrays: PyTree,
     width: int,
@@ -74,5 +72,5 @@ def _shards(array: Array, axis: int) -> int:
     return 1 if array.shape[axis] % count else count
 
 
-def _added(total: T, part: T) -> T:
+def _added[T](total: T, part: T) -> T:
     return jax.tree.map(jnp.add, total, part)

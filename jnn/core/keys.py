@@ -29,6 +29,11 @@ def as_key(seed: UInt32[Any, " 2"]) -> PRNGKeyArray:
     return jax.random.wrap_key_data(seed, impl="threefry2x32")
 
 
+def is_key(value: Any) -> bool:
+    """Whether it is an array of JAX keys, which NumPy cannot hold."""
+    return isinstance(value, jax.Array) and jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
 class Draws:
     """Uniform numbers from -1 to 1: NumPy's, which need no compiling, unless the key is traced."""
 

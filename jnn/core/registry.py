@@ -1,15 +1,13 @@
 """Names for the functions and classes that a model file may refer to."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 REGISTERED: dict[str, Any] = {}
 _BUILT_IN: set[str] = set()
 
 
-def register(name: str, part: T) -> T:
+def register[T](name: str, part: T) -> T:
     """Name your own activation, score or module class, so that it saves and loads.
 
     A module itself, whatever its weights, names all the classes and functions inside it.
@@ -21,7 +19,7 @@ def register(name: str, part: T) -> T:
     return part
 
 
-def built_in(name: str) -> Callable[[T], T]:
+def built_in[T](name: str) -> Callable[[T], T]:
     """Register one of jnn's own parts. The name is part of the file format: never change it."""
 
     def decorate(part: T) -> T:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 from jax.core import Tracer
 
 # A setting is a pytree leaf: a Python number, or an array under `jit` and `vmap`.
-Setting: TypeAlias = Any
+type Setting = Any
 
 
 def check_number(

@@ -1,18 +1,17 @@
 """What all the pictures share: axes, colours, and labels that stay text."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     import matplotlib.axes
 
-    Axes: TypeAlias = matplotlib.axes.Axes
+    type Axes = matplotlib.axes.Axes
 else:
     Axes = Any  # Matplotlib is slow to import, so that waits for the first picture.
 
-Kind = TypeVar("Kind")
 
 SIZE = (6.4, 4.4)  # Inches.
 LONGEST_LABEL = 36
@@ -35,7 +34,7 @@ def axes(ax: Axes | None, size: tuple[float, float] = SIZE, **settings: Any) -> 
     return ax
 
 
-def expect(value: Any, kind: type[Kind], picture: str, source: str) -> Kind:
+def expect[Kind](value: Any, kind: type[Kind], picture: str, source: str) -> Kind:
     """Refuse, by name, what a picture cannot show."""
     if not isinstance(value, kind):
         raise ValueError(f"plot.{picture} needs {source}, not a {type(value).__name__}.")

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jnn.core.keys import is_key
 from jnn.core.registry import is_built_in
 
 
@@ -31,7 +32,7 @@ def _pieces(value: Any, within: tuple[int, ...]) -> Iterator[Any]:
         value = value.item()
     if hasattr(value, "to_numpy"):  # A frame or a column.
         value = value.to_numpy()
-    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+    if is_key(value):
         value = jax.random.key_data(value)
     if isinstance(value, Number | str | bytes | None):
         yield repr(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -17,8 +17,6 @@ from jnn.optim.solver import Point, Scalar, Step
 from jnn.training import lanes
 from jnn.training.plan import Plan
 from jnn.training.surface import Figures, LossSurface
-
-T = TypeVar("T")
 
 
 class Epoch(NamedTuple):
@@ -73,7 +71,7 @@ def measure_in_batches(plan: Plan, surface: LossSurface, weights: PyTree) -> Fig
     return _over_batches(plan, surface, weights, jnp.arange(len(surface.x)), look, None)[1]
 
 
-def _over_batches(
+def _over_batches[T](
     plan: Plan,
     surface: LossSurface,
     weights: PyTree,

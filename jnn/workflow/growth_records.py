@@ -26,7 +26,9 @@ def growth_records(
     for member, (network, history) in enumerate(zip(networks, histories, strict=True)):
         sizes = np.arange(first_sizes[member], int(network.n_units) + 1)
         # The units of a team share the entries of the size that they made together.
-        ends = np.append(np.flatnonzero(np.isfinite(history.training_error[:, 0])), sizes[-1])
+        ends = np.append(
+            np.flatnonzero(np.isfinite(np.asarray(history.training_error)[:, 0])), sizes[-1]
+        )
         entries = ends[np.searchsorted(ends, sizes)]
         names = np.array(["", *map(name_of, network.activations)])
         part = {

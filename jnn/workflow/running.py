@@ -4,8 +4,8 @@ import functools
 import inspect
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ParamSpec, Self, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 from jnn.core.status import Status
 from jnn.workflow import devices, memory
@@ -14,8 +14,6 @@ from jnn.workflow.fit import Fit
 from jnn.workflow.job import Job
 from jnn.workflow.pace import Pace
 from jnn.workflow.threads import in_parallel, serial_blas
-
-P, T = ParamSpec("P"), TypeVar("T")
 
 MAX_RUNS = 100_000
 WAVE = 256  # The most networks on a device at once.
@@ -42,8 +40,8 @@ class Work(ABC):
 
     @classmethod
     @abstractmethod
-    def together(cls, works: list[Self], pace: Pace) -> Iterator[None]:
-        """Advance all of them until they end, pausing after each chunk."""
+    def together(cls, works: list[Any], pace: Pace) -> Iterator[None]:
+        """Advance fits of this kind until they end, pausing after each chunk."""
 
     @abstractmethod
     def pace(self, show: bool | None) -> Pace:
@@ -66,7 +64,7 @@ class Work(ABC):
         """The best network so far."""
 
 
-def finishing(set_up: Callable[P, Work]) -> Callable[P, Fit]:
+def finishing[**P](set_up: Callable[P, Work]) -> Callable[P, Fit]:
     """Make a function that sets up a fit also run it. `__wrapped__` still only sets it up."""
 
     @functools.wraps(set_up)
@@ -95,8 +93,8 @@ def _finish(work: Work) -> None:
         work.progress = work.progress._replace(status=Status.INTERRUPTED)
 
 
-def finish_all(
-    set_ups: list[Callable[[], Work]],
+def finish_all[T](
+    set_ups: Sequence[Callable[[], Work]],
     summary: Callable[[int, Any, float], T],
     checkpoint: Checkpoint,
     show: bool | None,
@@ -120,7 +118,7 @@ def finish_all(
     return dict(sorted(done.items()))
 
 
-def _summaries(
+def _summaries[T](
     set_ups: Mapping[int, Callable[[], Work]], summary: Callable[[int, Any, float], T]
 ) -> Iterator[tuple[int, T]]:
     def of_wave(wave: dict[int, Work]) -> Iterator[tuple[int, T]]:

@@ -5,14 +5,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from threadpoolctl import ThreadpoolController
 
 from jnn.workflow.devices import core_count
-
-T = TypeVar("T")
 
 _THREAD_NAME = "jnn-core"
 
@@ -22,7 +20,7 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(core_count(), _THREAD_NAME)
 
 
-def in_parallel(function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
+def in_parallel[T](function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
     """Like `map`, on all cores. Jobs not yet started are dropped if the caller stops reading."""
     if threading.current_thread().name.startswith(_THREAD_NAME):  # The cores are taken already.
         return map(function, *arguments)

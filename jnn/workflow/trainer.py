@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, UInt32
 
 from jnn.core.data import Data
-from jnn.core.keys import as_key
+from jnn.core.keys import as_key, is_key
 from jnn.core.programs import compiled
 from jnn.core.status import Status
 from jnn.training import History, Plan, Run, Stopping, advance, begin
@@ -210,17 +210,13 @@ class Trainer(Work):
         self.progress = Progress(run, status, [*chunks, records], spent)
 
 
-def _is_key(array: Any) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
-
-
 def _bare(array: Any) -> np.ndarray:
     """An array's bytes: an optimiser's state may hold keys and types that a file has not."""
-    return np.ravel(jax.random.key_data(array) if _is_key(array) else np.asarray(array)).view("u1")
+    return np.ravel(jax.random.key_data(array) if is_key(array) else np.asarray(array)).view("u1")
 
 
 def _like(template: Any, bare: np.ndarray) -> Any:
-    if _is_key(template):
+    if is_key(template):
         words = _like(jax.random.key_data(template), bare)
         return jax.random.wrap_key_data(words, impl=jax.random.key_impl(template))
     return bare.view(template.dtype).reshape(template.shape)

@@ -1,0 +1,177 @@
+"""Large tables, the candidates' hot loop, and what a second core brings."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jnn
+from benchmarks import fann
+from benchmarks.measure import MissingError, Row, Timed, clock, peer, rmse
+from jnn.cascade.pool import recruit
+from jnn.workflow.devices import core_count
+from jnn.workflow.growing import POOL_ROWS
+
+COLUMNS, TEST_ROWS, EPOCHS = 32, 10_000, 40
+
+
+def table(rows: int, seed: int = 0, columns: int = COLUMNS) -> tuple[np.ndarray, np.ndarray]:
+    """Waves along eight oblique directions, a product and a step, with noise of deviation 0.3."""
+    mixing = np.random.default_rng(0).normal(size=(columns, 8)) / columns**0.5
+    random = np.random.default_rng([1, seed])
+    x = random.normal(size=(rows, columns))
+    y = np.sin(1.5 * (x @ mixing)).sum(axis=1) + x[:, 0] * x[:, 1] + (x[:, 2] > 0.5)
+    return x, y + 0.3 * random.normal(size=rows)
+
+
+def _in_new_process(function: Callable[[], Any], cores: int | None = None) -> Any:
+    """Peak memory belongs to a process, and XLA counts its cores when it starts."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(function).result()
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def _grow(x: np.ndarray, y: np.ndarray) -> Any:
+    return jnn.grow(x, y, members=1, max_units=40, patience=40)
+
+
+def _train(x: np.ndarray, y: np.ndarray) -> Any:
+    network = jnn.MLP((COLUMNS, 16, 1), key=0)
+    return jnn.train(network, x, y, solver=jnn.optim.lm(1e3), epochs=3)
+
+
+def _boost(x: np.ndarray, y: np.ndarray) -> Any:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    return HistGradientBoostingRegressor(random_state=0).fit(x, y)
+
+
+def _peak_gigabytes() -> float:
+    """This process's own peak. `getrusage` would count that of the one that started it."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+
+
+def _fit_large(fitter: Callable[..., Any], rows: int) -> tuple[str, Timed]:
+    (x, y), (x_test, y_test) = table(rows), table(TEST_ROWS, 1)
+    first = clock(partial(fitter, x, y))[1]
+    peak, (model, warm) = _peak_gigabytes(), clock(partial(fitter, x, y))
+    quality = f"test RMSE {rmse(model.predict(x_test), y_test):.3f}, peak {peak:.2f} GB"
+    return quality, Timed([], warm, None if fitter is _boost else max(first - warm, 0))
+
+
+def _predict_large(rows: int) -> tuple[str, Timed]:
+    fit, x = _grow(*table(2000, 1)), table(rows)[0]
+    first, warm = (clock(partial(fit.predict, x))[1] for _ in range(2))
+    return f"peak {_peak_gigabytes():.2f} GB", Timed([], warm, max(first - warm, 0))
+
+
+def large_tables(directory: Path | None) -> Iterator[Row]:
+    """Time and the whole process's peak memory, on 32 columns of float64."""
+    for task, system, measure in (
+        ("One network of 40 units", "jnn.grow", partial(_fit_large, _grow)),
+        ("3 iterations of LM, 32-16-1", "jnn.train", partial(_fit_large, _train)),
+        ("Predicting with 40 units", "Fit.predict", _predict_large),
+    ):
+        for rows in (100_000, 1_000_000):
+            name, (quality, runs) = (
+                f"{task}, {rows:,} rows",
+                _in_new_process(partial(measure, rows)),
+            )
+            yield Row(name, system, quality, runs.warm, runs.compile)
+            if system == "jnn.grow":
+                boost = partial(_in_new_process, partial(_fit_large, _boost, rows))
+                yield peer(name, "HistGradientBoosting", boost)
+
+
+def _least_seconds(function: Callable[[], Any]) -> float:
+    return min(clock(function)[1] for _ in range(6))
+
+
+def _epoch_seconds(x: np.ndarray, y: np.ndarray, pool: int, sample: int | None) -> float:
+    """One candidate's share of an epoch, in a whole phase with its setting up."""
+    search = jnn.optim.Gradient(jnn.optim.quickprop(100.0), pool, EPOCHS, patience=EPOCHS)
+    units = jnn.cascade.Units("tanh", sample=sample)
+    recipe = jnn.cascade.classic().replace(units=units, search=search)
+    growth = jnn.cascade.begin(jnn.Cascade.empty(COLUMNS, 1, 1), jnn.Data(x, y[:, None]), recipe)
+
+    @jax.jit
+    def phase(growth: jnn.cascade.Growth) -> Any:
+        objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
+        with jax.default_matmul_precision("highest"):
+            return recruit(growth.latest, objective, recipe, 1, jax.random.key(0))
+
+    return _least_seconds(partial(phase, growth)) / int(phase(growth).epochs) / pool
+
+
+def _fann_epoch(x: np.ndarray, y: np.ndarray) -> tuple[str, Timed]:
+    data = fann.training_data(x, y)
+    network = fann.Network(COLUMNS, 0, fann.SIGMOID_SYMMETRIC, fann.LINEAR)
+    for name in ("min_cand_epochs", "max_cand_epochs"):
+        network.call(f"set_cascade_{name}", EPOCHS)
+    network.call("train_epoch", data)
+    network.call("initialize_candidates")
+    epochs, seconds = clock(partial(network.call, "train_candidates", data))
+    return "", Timed([], seconds / epochs / 8, None)
+
+
+def candidate_epoch(directory: Path | None) -> Iterator[Row]:
+    """One epoch of one tanh candidate on 50,000 × 32 rows, with the covariance score."""
+    (x, y), square = table(50_000), jnp.asarray(table(2048, columns=2048)[0], jnp.float32)
+    product = jax.jit(lambda a: jnp.matmul(a, a, precision="highest"))
+    rate = 2 * len(square) ** 3 / _least_seconds(partial(product, square))
+    sample = POOL_ROWS + len(x) // 32
+    for pool, rows in ((8, len(x)), (32, len(x)), (8, sample)):
+        seconds = _epoch_seconds(x, y / y.std(), pool, rows)
+        own = 4 * (COLUMNS + 1) * rows / seconds  # Two products, of a multiply and an add.
+        quality = f"{own / 1e9:.0f} GFLOP/s, {own / rate:.0%} of {rate / 1e9:.0f}"
+        task = f"Pool of {pool}" + (f", on a sample of {rows:,} rows" if rows < len(x) else "")
+        yield Row(task, "jnn", quality, seconds)
+        yield peer(task, "FANN, all rows", partial(_fann_epoch, x, y / y.std()))
+
+
+def _committee(rows: int, seed: int) -> Any:
+    return jnn.grow(*table(rows, seed, 8), max_units=48, patience=48)
+
+
+def _cascades(rows: int, seed: int) -> Any:
+    return jnn.experiment(*table(rows, seed, 8), {"max_units": [20, 40]}, members=1, seeds=8)
+
+
+def _solvers(rows: int, seed: int) -> Any:
+    grid = {"solver": {"lm": jnn.optim.lm(), "scg": jnn.optim.scg()}}
+    network = jnn.MLP((8, 16, 1), key=0)
+    return jnn.experiment(*table(rows, seed, 8), grid, model=network, seeds=8)
+
+
+def _warm_seconds(run: Callable[[int], Any]) -> float:
+    run(0)
+    return float(np.median([clock(partial(run, 0))[1] for _ in range(3)]))
+
+
+def two_cores(directory: Path | None) -> Iterator[Row]:
+    """The same call in a process that has two cores, and in one that has one."""
+    if core_count() < 2:
+        raise MissingError("a second core")
+    for task, run in {
+        "Committee, 1,000 rows": partial(_committee, 1000),
+        "Committee, 10,000 rows": partial(_committee, 10_000),
+        "Experiment, 16 cascades on 2,000 rows": partial(_cascades, 2000),
+        "Experiment, 16 MLPs on 2,000 rows": partial(_solvers, 2000),
+    }.items():
+        for system, cores in {"two cores": 2, "one core": 1}.items():
+            yield Row(task, system, "", _in_new_process(partial(_warm_seconds, run), cores))
+
+
+BENCHMARKS = [large_tables, candidate_epoch, two_cores]
