@@ -62,7 +62,7 @@ class Cache(eqx.Module):
         if gram is not None:
             new = jnp.arange(most or network.slots) + network.column(first)
             new = jnp.minimum(new, len(features) - 1)
-            products = (features[new] * self.weight[None, :]) @ features.T
+            products = (features[new] * self.weight[None, :]) @ Matrix(None, features)
             gram = gram.at[new].set(products).at[:, new].set(products.T)
         return dataclasses.replace(self, features=features, gram=gram)
 

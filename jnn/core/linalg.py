@@ -76,14 +76,17 @@ def composed(square: Float[Array, "m m"], matrix: Matrix) -> Matrix | Product:
     return Product(Matrix.of(square), matrix)
 
 
-@jax.custom_vjp
-def _product(vector: Float[Array, "... m"], matrix: Matrix) -> Float[Array, "... n"]:
-    return vector @ matrix.array
+def _times(vector: Float[Array, "... m"], matrix: Matrix) -> Float[Array, "... n"]:
+    if matrix.plain is not None:
+        return vector @ matrix.plain
+    # With the large operand second, XLA would transpose it for every product.
+    return (matrix.T.array @ vector.T).T
 
 
+_product = jax.custom_vjp(_times)
 _product.defvjp(
-    lambda vector, matrix: (vector @ matrix.array, matrix.T),
-    lambda transposed, cotangent: (cotangent @ transposed.array, None),
+    lambda vector, matrix: (_times(vector, matrix), matrix.T),
+    lambda transposed, cotangent: (_times(cotangent, transposed), None),
 )
 
 

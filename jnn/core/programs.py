@@ -42,5 +42,5 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
 def _quick_options() -> dict[str, Any]:
     if jax.default_backend() != "cpu" or jax.config.values.get("jax_disable_most_optimizations"):
         return {}
-    # Level 3 takes about half as long again to compile, and its code runs no faster.
-    return {"xla_backend_optimization_level": 2}
+    # Below XLA's default optimisation level, matrix-vector products run 30 times as slowly.
+    return {}
