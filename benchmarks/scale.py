@@ -16,6 +16,7 @@ import jnn
 from benchmarks import fann
 from benchmarks.measure import MissingError, Row, Timed, clock, peer, rmse
 from jnn.cascade.pool import recruit
+from jnn.core.precision import in_full_precision
 from jnn.workflow.devices import core_count
 from jnn.workflow.growing import POOL_ROWS
 
@@ -109,8 +110,8 @@ def _epoch_seconds(x: np.ndarray, y: np.ndarray, pool: int, sample: int | None) 
     @jax.jit
     def phase(growth: jnn.cascade.Growth) -> Any:
         objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
-        with jax.default_matmul_precision("highest"):
-            return recruit(growth.latest, objective, recipe, 1, jax.random.key(0))
+        key = jax.random.key(0)
+        return in_full_precision(lambda: recruit(growth.latest, objective, recipe, 1, key))
 
     return _least_seconds(partial(phase, growth)) / int(phase(growth).epochs) / pool
 

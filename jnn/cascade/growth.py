@@ -16,6 +16,7 @@ from jnn.cascade.relevance import weight_scales
 from jnn.cascade.state import Growth, History, Stopping
 from jnn.core.activations import linear
 from jnn.core.data import Data
+from jnn.core.precision import in_full_precision
 from jnn.core.status import Status, first_reason
 from jnn.core.stopping import improves
 from jnn.nets.cascade import Cascade
@@ -73,9 +74,9 @@ def advance(
         has_work = ((size < limit) & fits) | (growth.best_size < 0)
         return (growth.status == Status.RUNNING.code) & has_work
 
-    # GPUs and TPUs otherwise round products to 10 bits or fewer, which ruins a projection.
-    with jax.default_matmul_precision("highest"):
-        return lax.while_loop(goes_on, lambda g: grow_one(g, recipe, key, stopping), growth)
+    return in_full_precision(
+        lambda: lax.while_loop(goes_on, lambda g: grow_one(g, recipe, key, stopping), growth)
+    )
 
 
 def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stopping) -> Growth:

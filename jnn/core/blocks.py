@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PyTree
 
+from jnn.core.precision import default_platform
+
 CACHED_CELLS = 2**18  # The numbers in a block that stays in a processor's cache.
 ACCELERATOR_CELLS = 2**26  # An accelerator gains nothing from smaller ones.
 
@@ -61,9 +63,7 @@ def is_blocked(array: Array, width: int, *, axis: int = 0, least: int = 1) -> bo
 
 
 def _block_rows(width: int, least: int) -> int:
-    chosen = jax.default_device.value  # pyright: ignore[reportFunctionMemberAccess]
-    platform = getattr(chosen, "platform", chosen) or jax.default_backend()
-    return max((CACHED_CELLS if platform == "cpu" else ACCELERATOR_CELLS) // width, least)
+    return max((CACHED_CELLS if default_platform() == "cpu" else ACCELERATOR_CELLS) // width, least)
 
 
 def _shards(array: Array, axis: int) -> int:

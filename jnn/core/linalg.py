@@ -8,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jnn.core.blocks import over_blocks
+from jnn.core.precision import full
 
 # Past this many numbers, a second layout no longer fits the cache and only doubles the memory.
 BOTH_LAYOUTS = 2**20
@@ -41,9 +42,9 @@ class Matrix(NamedTuple):
     def gram(self, weight: Float[Array, " n"]) -> Float[Array, "m m"]:
         """The weighted inner products of the rows."""
         if self.transposed is not None:
-            return jnp.matmul(self.array * weight[None, :], self.transposed, precision="highest")
+            return jnp.matmul(self.array * weight[None, :], self.transposed, precision=full())
         return over_blocks(
-            lambda block: jnp.matmul(block[0] * block[1], block[0].T, precision="highest"),
+            lambda block: jnp.matmul(block[0] * block[1], block[0].T, precision=full()),
             (self.array, weight[None, :]),
             len(self.array),
             axis=1,

@@ -9,6 +9,8 @@ from typing import Any
 
 import jax
 
+from jnn.core.precision import default_platform, for_cpu
+
 # XLA maps memory for each compiled CPU kernel, some thousands of times for a committee, and
 # crashes at Linux's usual limit of 65,530 maps.
 MOST_MAPS = 40_000
@@ -29,18 +31,12 @@ def make_room() -> None:
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """`jax.jit`, for the host layer's own programs. They cannot be called inside another `jit`."""
+    """`jax.jit`, for the host layer's own programs."""
+    program = jax.jit(function, **options)
 
-    @functools.cache  # Asking for the back end starts it, so that waits for the first call.
-    def program() -> Callable[..., Any]:
-        chosen = _quick_options() | options.get("compiler_options", {})
-        return jax.jit(function, **options | {"compiler_options": chosen})
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with for_cpu(default_platform() == "cpu"):
+            return program(*arguments, **keywords)
 
-    return functools.wraps(function)(lambda *args, **kwargs: program()(*args, **kwargs))
-
-
-def _quick_options() -> dict[str, Any]:
-    if jax.default_backend() != "cpu" or jax.config.values.get("jax_disable_most_optimizations"):
-        return {}
-    # Below XLA's default optimisation level, matrix-vector products run 30 times as slowly.
-    return {}
+    return call

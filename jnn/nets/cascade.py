@@ -13,6 +13,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jnn.core.activations import Activation, as_activation, linear
+from jnn.core.precision import full
 from jnn.core.registry import built_in
 from jnn.nets.ramps import Ramps
 
@@ -146,13 +147,13 @@ class Cascade(eqx.Module):
             own = memory if memory.past is None else memory._replace(past=memory.past[unit])
 
             def respond() -> Array:
-                whole = net + jnp.tensordot(weights, units, 1, precision="highest")
+                whole = net + jnp.tensordot(weights, units, 1, precision=full())
                 return self.activate(unit, whole, weights[unit], own)
 
             values = lax.cond(unit < self.n_units, respond, lambda: jnp.zeros_like(net))
             return lax.dynamic_update_index_in_dim(units, values, unit, 0), None
 
-        nets = jnp.tensordot(outer, fixed, 1, precision="highest")
+        nets = jnp.tensordot(outer, fixed, 1, precision=full())
         steps = (jnp.arange(self.slots, dtype=jnp.int32), inner, nets)
         return jnp.concatenate([fixed, lax.scan(add, units, steps)[0]])
 
@@ -180,7 +181,7 @@ class Cascade(eqx.Module):
     ) -> Float[Array, "*time rows"]:
         """One unit's output, given the features before it and zeros in its own row."""
         weights = jnp.asarray(self.hidden)[unit]
-        net = jnp.tensordot(weights, features, 1, precision="highest")
+        net = jnp.tensordot(weights, features, 1, precision=full())
         return self.activate(unit, net, weights[self.column(unit)], memory)
 
     def activate(
@@ -201,7 +202,7 @@ class Cascade(eqx.Module):
         self, features: Float[Array, "width *time rows"]
     ) -> Float[Array, "rows *time outputs"]:
         """The outputs, given all the features."""
-        net = jnp.tensordot(self.output, features, 1, precision="highest")
+        net = jnp.tensordot(self.output, features, 1, precision=full())
         return self.output_activation(net.T)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, PyTree
 
+from jnn.core.precision import full
 from jnn.core.registry import built_in
 
 
@@ -75,7 +76,7 @@ class Committee(eqx.Module):
         return self._mean(jnp.concatenate(outputs)), state
 
     def _mean(self, outputs: Float[Array, "members ..."]) -> Array:
-        return jnp.tensordot(self.shares, outputs, 1, precision="highest")
+        return jnp.tensordot(self.shares, outputs, 1, precision=full())
 
 
 def _count(stack: Any) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from jnn.core.precision import full
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 
@@ -45,7 +46,7 @@ def _add_unit(network: Cascade, unit: Int[Array, ""], features: Features) -> Fea
 
 def _add_team(network: Cascade, first: Int[Array, ""], features: Features) -> Features:
     weights = lax.dynamic_slice_in_dim(network.hidden, first, TEAM)
-    nets, kinds = jnp.matmul(weights, features, precision="highest"), _team_kinds(network)
+    nets, kinds = jnp.matmul(weights, features, precision=full()), _team_kinds(network)
     # Written in place kind by kind: joining them first takes a third as long again.
     for kind in np.unique(kinds):
         start, end = kinds.searchsorted([kind, kind + 1]).tolist()

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float
 
 from jnn.core.activations import ACTIVE_INPUTS, Activation, as_activation, linear
 from jnn.core.keys import Draws
+from jnn.core.precision import full
 from jnn.core.registry import built_in
 from jnn.core.settings import check_choice, check_count
 
@@ -128,7 +129,7 @@ class MLP(eqx.Module):
         if len(outputs[0]) != self.sizes[0]:
             raise ValueError(f"The network takes {self.sizes[0]} inputs, not {len(outputs[0])}.")
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            net = jnp.matmul(weight, outputs[-1], precision="highest")
+            net = jnp.matmul(weight, outputs[-1], precision=full())
             nets.append(net if bias is None else net + _column(bias, net))
             outputs.append(self.transfer(layer, nets[-1]))
         return Layers(tuple(nets), tuple(outputs))

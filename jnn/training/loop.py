@@ -12,6 +12,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from jnn.core.data import Data, cleaned, real_steps
+from jnn.core.precision import in_full_precision
 from jnn.core.settings import Setting
 from jnn.core.status import Status, first_reason
 from jnn.core.stopping import Goal
@@ -158,9 +159,8 @@ def advance(
             carry[1].count < jnp.minimum(count, room)
         )
 
-    with jax.default_matmul_precision("highest"):
-        history = History(run.epoch, jnp.int32(0), errors, figures)
-        return lax.while_loop(goes_on, one_epoch, (run, history))
+    history = History(run.epoch, jnp.int32(0), errors, figures)
+    return in_full_precision(lambda: lax.while_loop(goes_on, one_epoch, (run, history)))
 
 
 def _measure(

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 from jnn.core.activations import softmax
 from jnn.core.blocks import is_blocked, over_blocks
 from jnn.core.losses import absolute, cross_entropy, reported, squared
+from jnn.core.precision import full
 from jnn.nets.mlp import MLP
 from jnn.nets.rnn import RNN
 from jnn.optim.solver import Scalar
@@ -112,7 +113,7 @@ class LossSurface:
 
         def product(block: tuple[Any, ...]) -> Array:
             factor = self._jacobian(weights, *block)
-            return jnp.matmul(factor, factor.T, precision="highest")
+            return jnp.matmul(factor, factor.T, precision=full())
 
         # Narrow blocks would spend their time adding up results.
         width, least = errors * len(ravel_pytree(weights)[0]) // 2 + 1, -(-512 // errors)

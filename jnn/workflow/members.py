@@ -12,6 +12,7 @@ from jnn.cascade.cache import Cache
 from jnn.cascade.state import History, nearest_size
 from jnn.core.data import Data
 from jnn.core.keys import as_key
+from jnn.core.precision import full
 from jnn.nets.cascade import Cascade
 
 STAGES = 16  # The most sizes whose validation outputs are fetched at once.
@@ -63,7 +64,7 @@ def grow_on(
         wanted = judged_from + recipe.stride * jnp.arange(STAGES)
         sizes = jax.vmap(lambda size: nearest_size(size, growth.history, growth.best_size))(wanted)
         weights = growth.history.output[sizes]
-        net = jnp.matmul(weights, growth.validation.features, precision="highest")
+        net = jnp.matmul(weights, growth.validation.features, precision=full())
         outputs = growth.latest.output_activation(net.mT).mT
     caches, member = _parted(growth)
     return caches, (member, outputs)
