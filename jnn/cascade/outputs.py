@@ -78,6 +78,8 @@ class Direct(OutputFit):
     ) -> Fitted:
         """Take Newton steps from `weights`."""
         cache, features = objective.cache, Matrix.of(objective.cache.features)
+        if cache.gram is not None:  # A few products are all there is, which repay no transposing.
+            features = Matrix(cache.features, None)
 
         def step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             count, _, weights, net = carry

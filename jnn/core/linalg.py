@@ -11,7 +11,7 @@ from jnn.core.blocks import over_blocks
 from jnn.core.precision import full
 
 # Past this many numbers, a second layout no longer fits the cache and only doubles the memory.
-BOTH_LAYOUTS = 2**20
+BOTH_LAYOUTS = 2**23
 
 
 class Matrix(NamedTuple):
@@ -80,8 +80,8 @@ def composed(square: Float[Array, "m m"], matrix: Matrix) -> Matrix | Product:
 def _times(vector: Float[Array, "... m"], matrix: Matrix) -> Float[Array, "... n"]:
     if matrix.plain is not None:
         return vector @ matrix.plain
-    # With the large operand second, XLA would transpose it for every product.
-    return (matrix.T.array @ vector.T).T
+    # XLA is several times as slow with the large operand second, or with the transposes fused in.
+    return lax.optimization_barrier(matrix.T.array @ lax.optimization_barrier(vector.T)).T
 
 
 _product = jax.custom_vjp(_times)
