@@ -10,7 +10,7 @@ from jnn.core import blocks
 from jnn.workflow import batch_sharing, fleet
 
 SMALL_LIMITS = [
-    (fleet, "SHARD_ROWS", 16),
+    (fleet, "SHARD_ROWS", 32),
     (batch_sharing, "LEAST_WORK", 0),
     (blocks, "CACHED_CELLS", 64),
 ]
@@ -22,10 +22,13 @@ def predictions(checkpoint):
     y = np.sin(3 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.05 * random.normal(size=len(x))
     few, network = (x[:160], y[:160]), jnn.MLP((3, 4, 1), key=0)
     plain = jnn.cascade.default(epochs=6).replace(variety=None)
+    genetic = jnn.cascade.genetic(population=32, generations=3, outputs="direct")
+    alone = {"members": 1, "validation": None}
     fits = {
         "members": jnn.grow(*few, recipe=plain, members=3, max_units=3, checkpoint=checkpoint),
         "sweep": jnn.sweep(*few, hidden=[3, 4], restarts=3, epochs=4),
         "rows of a cascade": jnn.grow(x, y > 0, recipe=plain, members=1, max_units=2),
+        "population": jnn.grow(x[:24], y[:24], recipe=genetic, max_units=1, **alone),
         "rows of an MLP": jnn.train(network, x, y, solver=jnn.optim.lm(1e3), epochs=4),
         "batches": jnn.train(network, *few, batch_size=32, epochs=3),
     }

@@ -37,7 +37,13 @@ def check(processes, out, expected, count):
             process.kill()
     for number in range(len(processes)):
         results = np.load(f"{out}{number}.npz")
-        divided = {"batches": False, "jobs": True, "rows": True, "trials": False}
+        divided = {
+            "batches": False,
+            "jobs": True,
+            "population": False,
+            "rows": True,
+            "trials": False,
+        }
         assert list(results["layouts"]) == [
             f"{n} on {count}, split={s}" for n, s in divided.items()
         ]
@@ -79,3 +85,16 @@ def test_sums_over_blocks_take_each_row_once(rows, monkeypatch):
     total = over_blocks(squares, jnp.asarray(values), 1, axis=1)
     np.testing.assert_allclose(total, (values**2).sum(axis=1), rtol=1e-5)
     assert max(lengths) <= 8
+
+
+def test_a_mesh_shards_a_searchs_population():
+    def search(start):
+        problem = jnn.optim.Problem(lambda p: -(p**2).sum(axis=1), start, jnp.ones(3, bool))
+        return jnn.optim.Genetic(8)(problem, jax.random.key(0))
+
+    def is_sharded():
+        return "sharding_constraint" in str(jax.make_jaxpr(search)(np.ones((8, 3))))
+
+    assert not is_sharded()
+    with jax.set_mesh(jax.sharding.Mesh(jax.devices()[:1], ("population",))):
+        assert is_sharded()

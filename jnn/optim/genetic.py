@@ -24,6 +24,8 @@ from jnn.optim.search import (
     comparable,
 )
 
+POPULATION = "population"
+
 
 @built_in("Genetic")
 class Genetic(Search):
@@ -53,6 +55,7 @@ class Genetic(Search):
 
     def __call__(self, problem: Problem, key: PRNGKeyArray) -> Found:
         """Evolve `problem.start`."""
+        problem = _sharded(problem)
 
         def generation(carry: tuple[Progress, Population, Fitness]) -> tuple[Any, ...]:
             progress, population, fitness = carry
@@ -94,6 +97,17 @@ class Genetic(Search):
         change = jnp.where(chance < self.mutation, self.step * jnp.tan(3.1 * (noise - 0.5)), 0)
         mutated = free[None, :] & (place == pick(site, length)[:, None])
         return children + jnp.where(mutated, change[:, None], 0)
+
+
+def _sharded(problem: Problem) -> Problem:
+    """Under a mesh with a `POPULATION` axis, each device scores a part of the population."""
+    if POPULATION not in jax.sharding.get_abstract_mesh().auto_axes:
+        return problem
+
+    def fitness(population: Population) -> Fitness:
+        return problem.fitness(lax.with_sharding_constraint(population, jax.P(POPULATION)))
+
+    return problem._replace(fitness=fitness)
 
 
 def _survivors(
@@ -151,6 +165,7 @@ class Evosax(Search):
 
     def __call__(self, problem: Problem, key: PRNGKeyArray) -> Found:
         """Ask, evaluate and tell, keeping the best genome seen at each position."""
+        problem = _sharded(problem)
         start, fitness = problem.start, comparable(problem.fitness(problem.start))
         strategy = self.strategy(population_size=len(start), solution=start[0])
         params = strategy.default_params

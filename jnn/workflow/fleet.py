@@ -13,6 +13,7 @@ from jaxtyping import PyTree
 
 from jnn.core.programs import compiled
 from jnn.data.padding import padded
+from jnn.optim.genetic import POPULATION
 from jnn.workflow import devices
 from jnn.workflow.devices import AXIS
 from jnn.workflow.threads import in_parallel
@@ -27,18 +28,26 @@ _WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(AXIS)
 class Layout(NamedTuple):
     """What the devices of `mesh` divide among them. Without a mesh, the default device does all.
 
-    They divide one job's "rows"; or each of its "batches", whose kernel is told the `axis`; or
-    "jobs" with rows of their own; or "trials", which are jobs on the same rows.
+    They divide one job's "rows", or its "population", or each of its "batches", whose kernel is
+    told the `axis`; or "jobs" with rows of their own; or "trials": jobs on the same rows.
     """
 
     mesh: Mesh | None = None
-    divides: Literal["rows", "batches", "jobs", "trials"] = "rows"
+    divides: Literal["rows", "population", "batches", "jobs", "trials"] = "rows"
 
     @staticmethod
     def by_rows(rows: int) -> "Layout":
         """The layout for one job that works on all its rows at once."""
         count = len(devices.devices())
         return Layout(devices.mesh()) if count > 1 and rows >= SHARD_ROWS * count else Layout()
+
+    @staticmethod
+    def by_population(size: int, rows: int) -> "Layout":
+        """The layout for one job that scores `size` genomes on the same rows."""
+        count = len(devices.devices())
+        if count == 1 or size < count or size * rows < 4 * SHARD_ROWS * count:
+            return Layout()
+        return Layout(Mesh(devices.devices(), (POPULATION,)), "population")
 
     @property
     def stacks(self) -> bool:
@@ -148,6 +157,9 @@ def _program(kernel: Kernel, static: tuple[Any, ...], donate: bool, layout: Layo
     def on_mesh(rows: PyTree, *arguments: PyTree) -> tuple[PyTree, PyTree]:
         if divides == "rows":  # XLA divides the work as the rows are divided.
             return one(rows, *arguments)
+        if divides == "population":
+            with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+                return one(rows, *arguments)
         specs = (_SPLIT if divides == "jobs" else _WHOLE, _SPLIT if layout.stacks else _WHOLE)
         sharded = jax.shard_map(
             on_device, mesh=mesh, in_specs=specs, out_specs=specs, check_vma=False

@@ -16,6 +16,7 @@ from jnn.data.padding import end_to_end
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 from jnn.nets.wiring import without_dead_units
+from jnn.optim import Gradient
 from jnn.workflow import memory
 from jnn.workflow.fit import Fit
 from jnn.workflow.fleet import Fleet, Layout
@@ -93,8 +94,7 @@ class Grower(Work):
         stoppings = for_members(work._stopping for work in works)
         judged = for_members(work._judged_from() for work in works)
         kinds = list(zip(members, recipes, stoppings, judged, strict=True))
-        table = rows[0][0].lengths is None and rows[0][0].ages is None
-        fleet = Fleet(rows, kinds, Layout.by_rows(len(rows[0][0].x)) if table else Layout())
+        fleet = Fleet(rows, kinds, works[0]._layout())
         members = fleet.run(load, members, recipes, slots=slots)
         while going := [work for work in works if work.status == Status.RUNNING]:
             if max(work._slots() for work in going) > slots:
@@ -165,6 +165,14 @@ class Grower(Work):
 
     def _rows(self) -> list[tuple[Any, Any]]:
         return list(zip(end_to_end(self.job.training), self.job.validation, strict=True))
+
+    def _layout(self) -> Layout:
+        """How several devices would share a lone network."""
+        cells, search = np.size(self.job.training[0].weight), self._recipe.search  # pyright: ignore
+        layout = Layout() if self.job.encoding.output else Layout.by_rows(cells)
+        if layout.mesh is None and not isinstance(search, Gradient):
+            return Layout.by_population(search.size, cells)
+        return layout
 
     def _members(self) -> list[Cascade] | list[Member]:
         return self._networks if self.progress is None else self.progress.members
