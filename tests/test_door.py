@@ -111,7 +111,7 @@ def test_rounding_errors_are_not_scaled_up_into_a_signal():
 
 @given(st.integers(1, 10**7))
 def test_buckets_waste_little(size):
-    assert size <= bucket(size) <= max(size + 15, 1.125 * size)
+    assert size <= bucket(size) <= 1.125 * size + 16
 
 
 def roles_for(split, rows, members=1, y=None, groups=None, task="regression", seed=0):

@@ -21,7 +21,9 @@ def round_up(size: int, step: int) -> int:
 
 def bucket(size: int, least: int = 16) -> int:
     """Round up to a multiple of `least`, and on large sizes by up to an eighth."""
-    return round_up(max(size, 1), max(least, 1 << max(size.bit_length() - 4, 0)))
+    size = round_up(max(size, 1), max(least, 1 << max(size.bit_length() - 4, 0)))
+    # Features that lie a round number of rows apart crowd into the same few lines of a cache.
+    return size + 16 * (size % 256 == 0 and size >= 1024)
 
 
 @contextmanager

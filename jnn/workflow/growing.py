@@ -131,7 +131,7 @@ def _with_sample(own: Recipe, job: Job, recipe: Recipe) -> Recipe:
     if recipe.variety is None or own.units.sample or job.encoding.output or job.goal.margin > 0:
         return own
     rows = bucket(int(np.count_nonzero(job.roles == Role.TRAINING, axis=1).max()))
-    sample = (TEAM_ROWS if own.units.team else POOL_ROWS) + rows // 32
+    sample = bucket((TEAM_ROWS if own.units.team else POOL_ROWS) + rows // 32)
     if sample >= rows:
         return own
     return own.replace(units=dataclasses.replace(own.units, sample=sample))
