@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import jnn
 from jnn.cascade import recurrent
-from jnn.data.padding import end_to_end
+from jnn.data.packing import end_to_end
 from jnn.datasets import morse, reber
 from jnn.nets.cascade import Memory, unit_output
 from tests.helpers import assert_same, numpy_cascade, rmse, solve

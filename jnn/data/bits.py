@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import Float
 
 from jnn.core.registry import built_in
+from jnn.data.blocks import Table
 from jnn.data.inputs import Inputs
 from jnn.data.plain import read_rows, read_table
-from jnn.data.scaling import Table
 
 
 @built_in("Bits")

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from jnn.data.blocks import Table
 from jnn.data.inputs import Inputs, column_names
 from jnn.data.layout import Layout, as_array
 from jnn.data.numbers import finite_numbers
-from jnn.data.scaling import Scaler, Table
+from jnn.data.scaling import Scaler
 from jnn.data.targets import Cells
 
 place = Layout(0).place
@@ -26,12 +27,12 @@ def read_table(x: Any, name: str = "x") -> tuple[Table, Inputs]:
         )
     names = column_names(x)
     table = finite_numbers(name, cells, place, names)
-    return table, Inputs(names, Scaler.learn(table, None))
+    return table, Inputs(names, Scaler.identity(table.shape[1]))
 
 
 def unnamed(inputs: int) -> Inputs:
     """The columns of a network that was given its weights."""
-    return Inputs(None, Scaler.learn(np.empty((0, inputs)), None))
+    return Inputs(None, Scaler.identity(inputs))
 
 
 def read_rows(columns: Inputs, x: Any) -> tuple[Table, Any]:

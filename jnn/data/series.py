@@ -6,10 +6,11 @@ import numpy as np
 from jaxtyping import Bool
 
 from jnn.core.registry import built_in
+from jnn.data.blocks import Table
 from jnn.data.inputs import column_names, in_order
 from jnn.data.layout import as_array
 from jnn.data.numbers import finite_numbers, missing
-from jnn.data.scaling import Scaler, Table
+from jnn.data.scaling import Scaler
 
 MAX_STEPS = 1_000_000
 MAX_COLUMNS = 64

@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from jnn.core.registry import built_in
+from jnn.data.blocks import Table
 from jnn.data.inputs import as_jax_float
 from jnn.data.numbers import finite_numbers, missing
-from jnn.data.scaling import Scale, Scaler, Table
+from jnn.data.scaling import Scale, Scaler
 
 Task = Literal["regression", "classification"]
 Cells = Shaped[np.ndarray, "rows *columns"]

@@ -6,10 +6,11 @@ import numpy as np
 from jaxtyping import Float
 
 from jnn.core.registry import built_in
+from jnn.data.blocks import Table
 from jnn.data.inputs import as_jax_float
 from jnn.data.layout import Layout, as_array, is_ragged, read_layout
 from jnn.data.numbers import finite_numbers
-from jnn.data.scaling import Scaler, Table
+from jnn.data.scaling import Scaler
 from jnn.data.targets import Cells, Labels, Place
 
 MAX_VOCABULARY = 2**24  # Kernels carry tokens as float32, which counts exactly this far.
@@ -25,7 +26,7 @@ class Tokens(NamedTuple):
     @property
     def scaler(self) -> Scaler:
         """Tokens are not scaled."""
-        return Scaler(np.zeros(1), np.ones(1))
+        return Scaler.identity(1)
 
     def read(self, x: Any, mask: Any = None) -> tuple[Table, Layout]:
         """Check sequences of tokens, and return them as one column with its layout."""

@@ -169,8 +169,7 @@ def _seconds(cell: Any) -> float:
     if not isinstance(cell, str | datetime.date):
         raise TypeError
     time = datetime.datetime.fromisoformat(str(cell).strip())
-    utc = datetime.timezone(datetime.timedelta())  # Python before 3.11 has no datetime.UTC.
-    return time.replace(tzinfo=time.tzinfo or utc).timestamp()
+    return time.replace(tzinfo=time.tzinfo or datetime.UTC).timestamp()
 
 
 # The fitted model.

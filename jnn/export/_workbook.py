@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from jnn.core.settings import check_count
+from jnn.data.blocks import Table
 from jnn.data.columns import DAY, Columns
 from jnn.data.inputs import in_order
 from jnn.data.kinds import OTHER, TIME, Kind
-from jnn.data.scaling import Table
 from jnn.export._formulas import CONSTANTS, EPOCH, ROW, Formulas
 from jnn.export._members import columns_of, members_of
 from jnn.storage.file import PathLike, write_atomically

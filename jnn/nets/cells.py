@@ -14,7 +14,8 @@ from jaxtyping import Array, Float, PyTree
 from jnn.core.keys import Draws
 from jnn.core.registry import built_in
 from jnn.core.settings import check_choice, check_number
-from jnn.nets.dense import Dense, as_weights
+from jnn.nets.dense import Dense
+from jnn.nets.weights import as_weights
 
 Vector = Float[Array, " units"]
 Gates = dict[str, Vector]

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int, PyTree
 
 from jnn.core.precision import full
 from jnn.core.registry import built_in
+from jnn.nets.weights import as_weights
 
 
 @built_in("Committee")
@@ -33,8 +34,7 @@ class Committee(eqx.Module):
         runs = (run for _, run in groupby(members, form))
         stacks = tuple(jax.tree.map(lambda *leaves: np.stack(leaves), *run) for run in runs)
         shares = np.ones(len(members)) if shares is None else np.asarray(shares)
-        dtype = jax.dtypes.canonicalize_dtype(float)
-        return Committee(stacks, (shares / shares.sum()).astype(dtype))
+        return Committee(stacks, as_weights(shares / shares.sum()))
 
     def __len__(self) -> int:
         return len(self.shares)

@@ -12,11 +12,7 @@ from jaxtyping import Array, Float
 
 from jnn.core.keys import Draws
 from jnn.core.registry import built_in
-
-
-def as_weights(values: Any) -> Any:
-    """`values` in JAX's float type."""
-    return values.astype(jax.dtypes.canonicalize_dtype(float))
+from jnn.nets.weights import as_weights
 
 
 @built_in("Dense")

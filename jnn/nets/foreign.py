@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jnn.core.activations import Activation, linear
 from jnn.core.registry import built_in
+from jnn.nets.weights import count_weights
 
 
 @built_in("Constant")
@@ -43,7 +44,7 @@ class Foreign(eqx.Module):
     @property
     def n_weights(self) -> int:
         """The floating-point numbers in the module's arrays."""
-        return sum(leaf.size for leaf in jax.tree.leaves(self) if eqx.is_inexact_array(leaf))
+        return count_weights(self)
 
     @property
     def stochastic(self) -> bool:

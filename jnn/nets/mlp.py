@@ -1,13 +1,11 @@
 """The multilayer perceptron."""
 
-import copy
 import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -17,10 +15,9 @@ from jnn.core.keys import Draws
 from jnn.core.precision import full
 from jnn.core.registry import built_in
 from jnn.core.settings import check_choice, check_count
+from jnn.nets.weights import MAX_WEIGHTS, as_weights, count_weights, with_fields
 
 Init = Literal["nguyen_widrow", "glorot"]
-
-MAX_WEIGHTS = 500_000_000
 
 
 class Layers(NamedTuple):
@@ -84,11 +81,9 @@ class MLP(eqx.Module):
         if init == "nguyen_widrow" and depth > 1 and self.activations[-1] is linear:
             # Starting near the mean lets early stopping return it where there is nothing to learn.
             layers[-1] = (0.05 * layers[-1][0], layers[-1][1])
-        dtype = jax.dtypes.canonicalize_dtype(float)
-        self.weights = tuple(weight.astype(dtype) for weight, _ in layers)
+        self.weights = tuple(as_weights(weight) for weight, _ in layers)
         self.biases = tuple(
-            b.astype(dtype) if wanted else None
-            for (_, b), wanted in zip(layers, biased, strict=True)
+            as_weights(b) if wanted else None for (_, b), wanted in zip(layers, biased, strict=True)
         )
 
     @property
@@ -104,7 +99,7 @@ class MLP(eqx.Module):
     @property
     def n_weights(self) -> int:
         """The weights and biases."""
-        return sum(array.size for array in jax.tree.leaves((self.weights, self.biases)))
+        return count_weights(self)
 
     @property
     def output_activation(self) -> Activation:
@@ -141,11 +136,8 @@ class MLP(eqx.Module):
 
     def replace(self, **fields: Any) -> "MLP":
         """A copy with other `weights`, `biases` or `activations`, each a tuple over the layers."""
-        network = copy.copy(self)
-        for name, value in fields.items():
-            getattr(self, name)  # An unknown name is an AttributeError.
-            object.__setattr__(network, name, value if value is None else tuple(value))
-        return network
+        tuples = {name: None if value is None else tuple(value) for name, value in fields.items()}
+        return with_fields(self, tuples)
 
     def reinitialised(self, key: Any) -> "MLP":
         """The same structure with fresh weights, as MATLAB's `init` gives."""

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 from jnn.nets.cells import Cell
-from jnn.nets.dense import as_weights
 from jnn.nets.rnn import RNN
+from jnn.nets.weights import as_weights
 
 _MODES = {"RNN_TANH": "simple", "LSTM": "lstm", "GRU": "gru"}
 

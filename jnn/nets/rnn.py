@@ -1,6 +1,5 @@
 """Layers of recurrent cells under a linear read-out."""
 
-import copy
 import functools
 import math
 from collections.abc import Callable
@@ -20,9 +19,8 @@ from jnn.core.settings import check_choice, check_count, check_number
 from jnn.data.tokens import MAX_VOCABULARY
 from jnn.nets import recurrence
 from jnn.nets.cells import CELLS, Cell
-from jnn.nets.dense import as_weights
-from jnn.nets.mlp import MAX_WEIGHTS
 from jnn.nets.recurrence import Steps
+from jnn.nets.weights import MAX_WEIGHTS, as_weights, count_weights, with_fields
 
 Sequences = Shaped[Array, "rows time *inputs"]  # Numbers, or with a vocabulary, tokens.
 Real = Bool[Array, "rows time"] | None
@@ -142,15 +140,11 @@ class RNN(eqx.Module):
     @property
     def n_weights(self) -> int:
         """The weights and biases."""
-        return sum(leaf.size for leaf in jax.tree.leaves(self) if eqx.is_inexact_array(leaf))
+        return count_weights(self)
 
     def replace(self, **fields: Any) -> "RNN":
         """A copy with other values in these fields."""
-        network = copy.copy(self)
-        for name, value in fields.items():
-            getattr(self, name)  # An unknown name is an AttributeError.
-            object.__setattr__(network, name, value)
-        return network
+        return with_fields(self, fields)
 
     def __call__(
         self, x: Shaped[Array, "time *inputs"], mask: Bool[Array, " time"] | None = None

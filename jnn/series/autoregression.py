@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 from scipy.ndimage import uniform_filter1d
 
 from jnn.core.registry import built_in
-from jnn.data.scaling import Table
+from jnn.data.blocks import Table
 from jnn.data.series import held
 
 RIDGE = 1e-9  # Only so that a constant or exactly periodic series has one solution.

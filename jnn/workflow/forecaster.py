@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import check_count, check_number
-from jnn.data.scaling import Table
+from jnn.data.blocks import Table
 from jnn.data.series import SeriesColumns, first_complete
 from jnn.workflow.fit import Fit
 from jnn.workflow.hybrid import Forecasts, Hybrid, Origins

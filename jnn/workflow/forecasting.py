@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 
 from jnn.core.keys import generator
 from jnn.core.settings import check_choice, check_count, check_number
-from jnn.data.scaling import Table
+from jnn.data.blocks import Table
 from jnn.data.series import SeriesColumns, first_complete, held, read_series
 from jnn.nets.cells import CELLS
 from jnn.nets.rnn import RNN

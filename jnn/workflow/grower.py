@@ -12,7 +12,7 @@ import numpy as np
 from jnn.cascade import Recipe, Stopping
 from jnn.cascade.state import History, at_size, nearest_size
 from jnn.core.status import Status
-from jnn.data.padding import end_to_end
+from jnn.data.packing import end_to_end
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 from jnn.nets.wiring import without_dead_units

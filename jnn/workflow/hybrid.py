@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jnn.core.registry import built_in
-from jnn.data.scaling import Table
+from jnn.data.blocks import Table
 from jnn.data.splits import Split
 from jnn.series.autoregression import Autoregression, changes
 from jnn.workflow.fit import Fit

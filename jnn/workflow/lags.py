@@ -9,8 +9,7 @@ from jaxtyping import Array, Float
 
 from jnn.core.keys import generator
 from jnn.core.settings import check_count
-from jnn.data.inputs import Inputs
-from jnn.data.scaling import Scaler
+from jnn.data.plain import unnamed
 from jnn.data.tokens import Tokens
 from jnn.nets.rnn import RNN
 from jnn.workflow.fit import Fit
@@ -38,7 +37,7 @@ def gradient_by_lag(
     if not isinstance(network, RNN):
         raise ValueError(f"model must be a jnn.RNN or a fit of one, not {type(network).__name__}.")
     size, width = network.vocabulary, network.inputs
-    inputs = Tokens(size) if size else Inputs(None, Scaler(np.zeros(width), np.ones(width)))
+    inputs = Tokens(size) if size else unnamed(width)
     if x is None:
         check_count("lags", lags := 100 if lags is None else lags, 1, MAX_LAGS)
         x = (

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from jnn.core.registry import built_in
 from jnn.core.settings import check_number
-from jnn.data.scaling import Table
+from jnn.data.blocks import Table
 from jnn.data.targets import Labels
 
 KEPT = 2000  # The most misses that a fit keeps.

@@ -1,0 +1,29 @@
+"""What all networks do with their arrays: cast, count and replace them."""
+
+import copy
+from typing import Any
+
+import equinox as eqx
+import jax
+from jaxtyping import PyTree
+
+MAX_WEIGHTS = 500_000_000
+
+
+def as_weights(values: Any) -> Any:
+    """`values` in JAX's float type."""
+    return values.astype(jax.dtypes.canonicalize_dtype(float))
+
+
+def count_weights(network: PyTree) -> int:
+    """The floating-point numbers in its arrays."""
+    return sum(leaf.size for leaf in jax.tree.leaves(network) if eqx.is_inexact_array(leaf))
+
+
+def with_fields[M: eqx.Module](network: M, fields: dict[str, Any]) -> M:
+    """`dataclasses.replace`, for a module whose `__init__` does not take its fields."""
+    changed = copy.copy(network)
+    for name, value in fields.items():
+        getattr(network, name)  # An unknown name is an AttributeError.
+        object.__setattr__(changed, name, value)
+    return changed
