@@ -1,88 +1,134 @@
-"""Finished cascades on tables, run as fast as their wiring allows."""
+"""Finished cascades on tables, run as fast as their wiring allows.
+
+The loops end at the last unit, though the shapes are those of the slots: networks that kept
+different sizes share one compiled program. They have no gradient.
+"""
 
 import dataclasses
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jnn.core.precision import full
+from jnn.nets.bends import Bends
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 
 TEAM = 8  # The default pool, which the members of a committee install whole.
+FEW_ROWS = 16  # On these, starting an operation takes longer than doing it.
 
 Features = Float[Array, "width rows"]
+Rows = Float[Array, "rows inputs"]
+Outputs = Float[Array, "members rows outputs"]
+
+
+class Singly(eqx.Module):
+    """A stack of cascades of any wiring, run a unit at a time."""
+
+    stack: Cascade
+
+    def __call__(self, x: Rows) -> Outputs:
+        """Each member's outputs."""
+        return lax.map(lambda network: _by_units(network, x), self.stack)
+
+
+class InTeams(eqx.Module):
+    """A stack of cascades in which each `TEAM` units take one product."""
+
+    stack: Cascade
+    bends: Bends | None  # In place of the ramps: their part of the units' and outputs' net inputs.
+
+    def __call__(self, x: Rows) -> Outputs:
+        """Each member's outputs."""
+        if len(x) > FEW_ROWS:
+            return lax.map(lambda own: _by_teams(own, own.stack.n_units, x), self)
+        return jax.vmap(_by_teams, (0, None, None))(self, self.stack.n_units.max(), x)
 
 
 class Finished(eqx.Module):
-    """A cascade's `batch`, for less work and with no gradient.
+    """A committee's `batch`, for less work."""
 
-    The loop ends at the last unit, though the shapes are those of the slots: networks that kept
-    different sizes share one compiled program. In `teams`, each `TEAM` units take one product.
-    """
+    stacks: tuple[Singly | InTeams, ...]
+    shares: Float[Array, " members"]
 
-    network: Cascade
-    teams: bool = eqx.field(static=True)
-
-    def batch(self, x: Float[Array, "rows inputs"]) -> Float[Array, "rows outputs"]:
+    def batch(self, x: Rows) -> Float[Array, "rows outputs"]:
         """The outputs for many rows."""
-        network = self.network
-        features = jnp.concatenate(network.blank_features(x))
-        add, size = (_add_team, TEAM) if self.teams else (_add_unit, 1)
-        if network.slots and network.activations:
-            steps = -(-network.n_units // size)
-            features = lax.fori_loop(0, steps, lambda i, old: add(network, i * size, old), features)
-        return network.read_out(features)
-
-
-def _add_unit(network: Cascade, unit: Int[Array, ""], features: Features) -> Features:
-    values = network.respond(unit, features)
-    return lax.dynamic_update_index_in_dim(features, values, network.column(unit), 0)
-
-
-def _add_team(network: Cascade, first: Int[Array, ""], features: Features) -> Features:
-    weights = lax.dynamic_slice_in_dim(network.hidden, first, TEAM)
-    nets, kinds = jnp.matmul(weights, features, precision=full()), _team_kinds(network)
-    # Written in place kind by kind: joining them first takes a third as long again.
-    for kind in np.unique(kinds):
-        start, end = kinds.searchsorted([kind, kind + 1]).tolist()
-        values, place = network.activations[kind](nets[start:end]), network.column(first + start)
-        features = lax.dynamic_update_slice_in_dim(features, values, place, 0)
-    return features
+        outputs = jnp.concatenate([stack(x) for stack in self.stacks])
+        return jnp.tensordot(self.shares, outputs, 1, precision=full())
 
 
 def finished(model: Any) -> Any:
-    """A model with the same `batch` on tables, whose cascades are `Finished`."""
-    if isinstance(model, Committee):
-        return Committee(tuple(map(_finished_stack, model.stacks)), model.shares)
-    return Finished(model, teams=False) if isinstance(model, Cascade) else model
+    """A model with the same `batch` on tables: `Finished`, if it is made of cascades."""
+    committee = Committee.of([model]) if isinstance(model, Cascade) else model
+    if not isinstance(committee, Committee) or not isinstance(committee.stacks[0], Cascade):
+        return model
+    stacks = jax.tree.map(np.asarray, committee.stacks)
+    stacks = tuple(_in_teams(stack) if _has_teams(stack) else Singly(stack) for stack in stacks)
+    return Finished(stacks, committee.shares)
 
 
-def _finished_stack(stack: Any) -> Any:
-    if not isinstance(stack, Cascade):
-        return stack
-    if not _in_teams(stack):
-        return Finished(stack, teams=False)
+def _by_units(network: Cascade, x: Rows) -> Float[Array, "rows outputs"]:
+    def add(unit: Int[Array, ""], features: Features) -> Features:
+        values = network.respond(unit, features)
+        return lax.dynamic_update_index_in_dim(features, values, network.column(unit), 0)
+
+    features = jnp.concatenate(network.blank_features(x))
+    if network.slots and network.activations:
+        features = lax.fori_loop(0, network.n_units, add, features)
+    return network.read_out(features)
+
+
+def _by_teams(member: InTeams, units: Int[Array, ""], x: Rows) -> Float[Array, "rows outputs"]:
+    network, kinds = member.stack, _team_kinds(member.stack)
+    features = jnp.concatenate(network.blank_features(x))
+    bent = None if member.bends is None else member.bends(features[1 : 1 + network.n_inputs])
+
+    def add(team: Int[Array, ""], features: Features) -> Features:
+        weights = lax.dynamic_slice_in_dim(network.hidden, team * TEAM, TEAM)
+        nets = jnp.matmul(weights, features, precision=full())
+        if bent is not None:
+            nets += lax.dynamic_slice_in_dim(bent, team * TEAM, TEAM)
+        # Written in place kind by kind: joining them first takes a third as long again.
+        for kind in np.unique(kinds):
+            start, end = kinds.searchsorted([kind, kind + 1]).tolist()
+            values = network.activations[kind](nets[start:end])
+            place = network.column(team * TEAM + start)
+            features = lax.dynamic_update_slice_in_dim(features, values, place, 0)
+        return features
+
+    features = lax.fori_loop(0, -(-units // TEAM), add, features)
+    nets = jnp.matmul(network.output, features, precision=full())
+    return network.output_activation((nets if bent is None else nets + bent[network.slots :]).T)
+
+
+def _in_teams(stack: Cascade) -> InTeams:
     extra = (0, -stack.slots % TEAM)  # The last team needs a whole team's room.
     hidden = np.pad(stack.hidden, ((0, 0), extra, extra))
     output = np.pad(stack.output, ((0, 0), (0, 0), extra))
-    return Finished(dataclasses.replace(stack, hidden=hidden, output=output), teams=True)
+    ramps, columns = stack.ramps, slice(1 + stack.n_inputs, stack.n_fixed)
+    bends = ramps and Bends.of(ramps, np.concatenate([hidden, output], axis=1)[..., columns])
+    if bends:
+        ramps, hidden, output = None, np.delete(hidden, columns, 2), np.delete(output, columns, 2)
+    return InTeams(dataclasses.replace(stack, hidden=hidden, output=output, ramps=ramps), bends)
 
 
 def _team_kinds(network: Cascade) -> Int[np.ndarray, " team"]:
     return np.arange(TEAM) * len(network.activations) // TEAM
 
 
-def _in_teams(stack: Cascade) -> bool:
+def _has_teams(stack: Cascade) -> bool:
     """Whether the units have a team's activations, and none of them reads a teammate."""
     if not (stack.slots and stack.activations):
         return False
     slots = np.arange(stack.slots)
-    other_kind = np.asarray(stack.kinds) != _team_kinds(stack)[slots % TEAM]
+    other_kind = (stack.kinds != _team_kinds(stack)[slots % TEAM]) & (
+        slots < stack.n_units[:, None]
+    )
     teammates = slots[:, None] // TEAM == slots // TEAM
-    reads = (np.asarray(stack.hidden)[..., stack.n_fixed :] != 0) & teammates
-    return not (reads.any() or (other_kind & (slots < np.asarray(stack.n_units)[:, None])).any())
+    reads = (stack.hidden[..., stack.n_fixed :] != 0) & teammates
+    return not (reads.any() or other_kind.any())
