@@ -3,9 +3,10 @@
 import gc
 import os
 import time
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ import jax
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer, make_friedman1
-from sklearn.model_selection import cross_validate
+from sklearn.model_selection import KFold, cross_val_score
 
+import jnn
 from benchmarks.boosting import default_catboost
-from benchmarks.data import uci
+from benchmarks.data import Problem, uci
 from benchmarks.measure import MissingError, Row, Timed, peer, timed
 from jnn.estimators import CascadeClassifier, CascadeRegressor, MLPClassifier, MLPRegressor
 
@@ -35,9 +37,15 @@ def _tables(directory: Path | None) -> Iterator[tuple[str, str, pd.DataFrame, np
         yield name, "Regressor", pd.DataFrame(problem.x).add_prefix("x"), problem.y
 
 
-def _timed(model: Any, batches: list[Any], compiles: bool = True) -> tuple[str, Timed]:
-    size = f"{model.fit_.n_units} units" if compiles else f"{model.tree_count_} trees"
-    return size, timed(model.predict, batches, compiles)
+def _row(task: str, system: str, model: Any, batches: list[Any]) -> Row:
+    timing = timed(model.predict, batches)
+    return Row(task, system, f"{model.fit_.n_units} units", timing.warm, timing.compile)
+
+
+def _catboost(fitted: Callable[[], Any], batches: list[Any]) -> tuple[str, Timed]:
+    model = fitted()
+    model.predict(batches[0])
+    return f"{model.tree_count_} trees", timed(model.predict, batches, compiles=False)
 
 
 def predicting(directory: Path | None) -> Iterator[Row]:
@@ -46,15 +54,15 @@ def predicting(directory: Path | None) -> Iterator[Row]:
         cascade, mlp = KINDS[kind]
         models = {"committee": cascade(), "one network": cascade(members=1), "MLP": mlp()}
         models = {system: model.fit(x, y) for system, model in models.items()}
-        catboost = default_catboost(kind).fit(x, y)
+        catboost = cache(lambda kind=kind, x=x, y=y: default_catboost(kind).fit(x, y))
         for rows, calls in CALLS.items():
             frames = [x.sample(rows, replace=True, random_state=call) for call in range(calls)]
             forms = {"array": [np.ascontiguousarray(frame) for frame in frames], "frame": frames}
             for form, batches in forms.items():
                 task = f"{name}, {rows:,} row{'s' * (rows > 1)}, {form}"
-                yield peer(task, "CatBoost", partial(_timed, catboost, batches, compiles=False))
                 for system, model in models.items():
-                    yield peer(task, f"jnn, {system}", partial(_timed, model, batches))
+                    yield _row(task, f"jnn, {system}", model, batches)
+                yield peer(task, "CatBoost", partial(_catboost, catboost, batches))
 
 
 @contextmanager
@@ -73,24 +81,34 @@ def _compilations() -> Iterator[list[float]]:
         jax.monitoring.unregister_event_duration_listener(listen)
 
 
+def _by_scikit_learn(estimator: Any, problem: Problem, before_fold: Callable[[], None]) -> None:
+    for fold in KFold(10).split(problem.x):
+        before_fold()
+        cross_val_score(estimator(), problem.x, problem.y, cv=[fold], error_score="raise")
+
+
+def _by_jnn(problem: Problem, before_fold: Callable[[], None]) -> None:
+    def fitter(x: np.ndarray, y: np.ndarray) -> jnn.Fit:
+        before_fold()
+        return jnn.grow(x, y)
+
+    jnn.cross_validate(fitter, problem.x, problem.y, folds=10)
+
+
 def ten_folds(directory: Path | None) -> Iterator[Row]:
-    """The programs that scikit-learn's ten-fold cross-validation compiles, fold by fold."""
+    """The programs that ten-fold cross-validation compiles, and the time of its median fold."""
+    systems = {cls.__name__: partial(_by_scikit_learn, cls) for cls in KINDS["Regressor"]}
     for name in ("yacht", "energy", "concrete"):
         (problem,) = uci(directory, name)
-        for estimator in KINDS["Regressor"]:
+        for system, run in (systems | {"jnn.cross_validate": _by_jnn}).items():
             jax.clear_caches()
-            with _compilations() as compiled:
-
-                def count(model: Any, x: Any, y: Any, compiled: Any = compiled) -> int:
-                    model.predict(x)
-                    return len(compiled)
-
-                folds = cross_validate(estimator(), problem.x, problem.y, cv=10, scoring=count)
-            first, total = folds["test_score"][[0, -1]].astype(int)
-            seconds = folds["fit_time"] + folds["score_time"]
-            warm = float(np.median(seconds))
-            quality = f"{first} programs in the first fold, {total - first} later"
-            yield Row(name, estimator.__name__, quality, warm, float(seconds[0] - warm))
+            starts: list[float] = []
+            with _compilations() as times:
+                run(problem, lambda starts=starts: starts.append(time.perf_counter()))
+            seconds = np.diff([*starts, time.perf_counter()])
+            first, warm = bisect(times, starts[1]), float(np.median(seconds))
+            quality = f"{first} programs in the first fold, {len(times) - first} later"
+            yield Row(name, system, quality, warm, float(seconds[0] - warm))
 
 
 def _resident_megabytes() -> float:

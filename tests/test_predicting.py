@@ -5,6 +5,7 @@ import gc
 import pickle
 import weakref
 
+import jax
 import numpy as np
 import pytest
 from sklearn.model_selection import cross_val_score
@@ -14,22 +15,24 @@ from jnn.core.activations import smooth_relu, tanh
 from jnn.estimators import CascadeRegressor
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
-from jnn.nets.finished import finished
-from jnn.workflow.predicting import table_outputs
+from jnn.nets.finished import InTeams, finished
+from jnn.nets.ramps import Ramps
+from jnn.workflow.predicting import Predictor, table_outputs
 from jnn.workflow.threads import in_parallel
 from tests.helpers import numpy_cascade
 
 SMALL = {"members": 2, "max_units": 8}
 
 
-def cascade(units, team, seed=0, slots=21):
+def cascade(units, team, seed=0, slots=21, inputs=3):
     """Random weights, in teams of 8 or with every unit reading all the earlier ones."""
     random, slot = np.random.default_rng(seed), np.arange(slots)
-    reads = np.hstack([np.ones((slots, 4)), slot // team < slot[:, None] // team])
+    reads = np.hstack([np.ones((slots, 1 + inputs)), slot // team < slot[:, None] // team])
+    live = np.arange(-1 - inputs, slots) < units
     return dataclasses.replace(
-        Cascade.empty(3, 2, slots),
+        Cascade.empty(inputs, 2, slots),
         hidden=np.float32(0.3 * random.normal(size=reads.shape) * reads * (slot < units)[:, None]),
-        output=np.float32(random.normal(size=(2, 4 + slots)) * (np.arange(-4, slots) < units)),
+        output=np.float32(random.normal(size=(2, len(live))) * live),
         kinds=np.int32(slot % 8 // 4 * (slot < units)),
         n_units=np.int32(units),
         activations=(tanh, smooth_relu),
@@ -49,10 +52,45 @@ def cascade(units, team, seed=0, slots=21):
     ids=["teams", "a teammate is read", "other activations"],
 )
 def test_a_finished_committee_matches_numpy(members, teams):
-    committee, x = Committee.of(members), np.random.default_rng(0).normal(size=(30, 3))
-    assert [stack.teams for stack in finished(committee).stacks] == [teams]
+    committee, x = Committee.of(members), np.random.default_rng(0).normal(size=(40, 3))
+    assert [isinstance(stack, InTeams) for stack in finished(committee).stacks] == [teams]
     expected = np.mean([numpy_cascade(member, x) for member in members], axis=0)
-    np.testing.assert_allclose(table_outputs(committee, np.float32(x)), expected, atol=1e-4)
+    for rows in (1, 40):
+        outputs = table_outputs(committee, np.float32(x[:rows]))
+        np.testing.assert_allclose(outputs, expected[:rows], atol=1e-4)
+
+
+@pytest.mark.parametrize(("each", "looked_up"), [(3, False), (17, True)])
+def test_ramps_match_numpy_between_on_and_beyond_their_knots(each, looked_up):
+    random = np.random.default_rng(0)
+    x, members, expected = np.float32(2 * random.normal(size=(40, 3))), [], []
+    for seed, columns in enumerate([(0, 2), (2, 2)]):  # The second member's ramps overlap.
+        x[1, 2] = np.nextafter(x[0, 2], np.float32(9))  # A ramp that is all but a step.
+        knots = np.sort(x[: each + 1, columns] + np.float32([seed, 0]), axis=0).T
+        inputs, low, high = np.repeat(columns, each), knots[:, :-1].ravel(), knots[:, 1:].ravel()
+        height, mean = np.float32(random.uniform(size=(2, 2 * each)))
+        height[-1] = mean[-1] = 0  # Padding.
+        values = height * ((np.float64(x)[:, inputs] - low) / (high - low)).clip(0, 1) - mean
+        plain = cascade(21 - 13 * seed, 8, seed, inputs=3 + 2 * each)
+        expected.append(numpy_cascade(plain, np.hstack([x, values])))
+        ramps = Ramps(np.int32(inputs), low, high, height, mean)
+        members.append(dataclasses.replace(plain, ramps=ramps))
+    committee = Committee.of(members, [1, 3])
+    assert (finished(committee).stacks[0].bends is not None) == looked_up
+    for rows in (1, 40):
+        wanted = np.average(expected, axis=0, weights=[1, 3])[:rows]
+        np.testing.assert_allclose(table_outputs(committee, x[:rows]), wanted, atol=1e-4)
+
+
+def test_a_predictor_follows_a_change_of_precision():
+    network = cascade(3, 1, slots=5)
+    network = dataclasses.replace(
+        network, hidden=np.float64(network.hidden) / 3, output=np.float64(network.output) / 3
+    )
+    predictor, x = Predictor(network), np.ones((1, 3))
+    for x64, tolerance in ((False, 1e-5), (True, 1e-12), (False, 1e-5)):
+        with jax.enable_x64(x64):
+            np.testing.assert_allclose(predictor(x), numpy_cascade(network, x), atol=tolerance)
 
 
 def test_a_hundred_batch_sizes_and_any_kept_size_compile_four_programs(compiles):

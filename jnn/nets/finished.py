@@ -5,6 +5,7 @@ different sizes share one compiled program. They have no gradient.
 """
 
 import dataclasses
+from itertools import pairwise
 from typing import Any
 
 import equinox as eqx
@@ -20,6 +21,7 @@ from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 
 TEAM = 8  # The default pool, which the members of a committee install whole.
+STAGES = 2  # More take longer to compile, and gain little.
 FEW_ROWS = 16  # On these, starting an operation takes longer than doing it.
 
 Features = Float[Array, "width rows"]
@@ -85,11 +87,11 @@ def _by_units(network: Cascade, x: Rows) -> Float[Array, "rows outputs"]:
 
 def _by_teams(member: InTeams, units: Int[Array, ""], x: Rows) -> Float[Array, "rows outputs"]:
     network, kinds = member.stack, _team_kinds(member.stack)
-    features = jnp.concatenate(network.blank_features(x))
+    features = network.blank_features(x)[0]
     bent = None if member.bends is None else member.bends(features[1 : 1 + network.n_inputs])
 
     def add(team: Int[Array, ""], features: Features) -> Features:
-        weights = lax.dynamic_slice_in_dim(network.hidden, team * TEAM, TEAM)
+        weights = lax.dynamic_slice(network.hidden, (team * TEAM, 0), (TEAM, len(features)))
         nets = jnp.matmul(weights, features, precision=full())
         if bent is not None:
             nets += lax.dynamic_slice_in_dim(bent, team * TEAM, TEAM)
@@ -101,9 +103,15 @@ def _by_teams(member: InTeams, units: Int[Array, ""], x: Rows) -> Float[Array, "
             features = lax.dynamic_update_slice_in_dim(features, values, place, 0)
         return features
 
-    features = lax.fori_loop(0, -(-units // TEAM), add, features)
+    # Early teams read few features, so the buffer widens in stages.
+    teams, stages = network.slots // TEAM, STAGES if len(x) > FEW_ROWS else 1
+    for first, last in pairwise(sorted({teams * stage // stages for stage in range(stages + 1)})):
+        features = jnp.pad(features, ((0, (last - first) * TEAM), (0, 0)))
+        features = lax.fori_loop(first, jnp.minimum(last, -(-units // TEAM)), add, features)
     nets = jnp.matmul(network.output, features, precision=full())
-    return network.output_activation((nets if bent is None else nets + bent[network.slots :]).T)
+    if bent is not None:
+        nets += bent[network.slots :][: len(nets)]
+    return network.output_activation(nets.T)
 
 
 def _in_teams(stack: Cascade) -> InTeams:
@@ -111,7 +119,8 @@ def _in_teams(stack: Cascade) -> InTeams:
     hidden = np.pad(stack.hidden, ((0, 0), extra, extra))
     output = np.pad(stack.output, ((0, 0), (0, 0), extra))
     ramps, columns = stack.ramps, slice(1 + stack.n_inputs, stack.n_fixed)
-    bends = ramps and Bends.of(ramps, np.concatenate([hidden, output], axis=1)[..., columns])
+    spare = np.zeros_like(hidden[:, : -output.shape[1] % TEAM])  # Whole vectors copy faster.
+    bends = ramps and Bends.of(ramps, np.hstack([hidden, output, spare])[..., columns])
     if bends:
         ramps, hidden, output = None, np.delete(hidden, columns, 2), np.delete(output, columns, 2)
     return InTeams(dataclasses.replace(stack, hidden=hidden, output=output, ramps=ramps), bends)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from jnn.core.precision import for_cpu
 from jnn.core.programs import compiled, make_room
 from jnn.data.blocks import View
 from jnn.data.layout import Layout
@@ -26,7 +27,7 @@ Flat = Float[np.ndarray, "steps columns"]
 @partial(compiled, static_argnums=0)
 def _batch(structure: Any, weights: list[Array], x: Float[Array, "rows inputs"]) -> Array:
     model = jax.tree.unflatten(structure, weights)
-    if len(x) <= TILE or jax.default_backend() != "cpu":
+    if len(x) <= TILE or not for_cpu.value:
         return model.batch(x)
     tiles = x.reshape(-1, TILE, x.shape[1])
     return jax.lax.collapse(jax.lax.map(lambda tile: model.batch(tile), tiles), 0, 2)
@@ -46,24 +47,31 @@ class Predictor:
     """A model for tables, with its weights on the device: moving them takes longer than one row."""
 
     def __init__(self, model: Any) -> None:
-        weights, self._structure = jax.tree.flatten(finished(model))
-        self._weights = jax.device_put(weights)
+        self._weights, self._structure = jax.tree.flatten(finished(model))
+        self._placed: dict[Any, list[Array]] = {}
 
     def __call__(self, table: Flat | View, encode: Callable[[Flat], Flat] = np.asarray) -> Flat:
         """The outputs for each row. Rows are encoded a block at a time."""
-        make_room()
-        rows = len(table)
+        rows, weights = len(table), self._on_device()
         size = next((size for most, size in SMALLER_BLOCKS.items() if rows <= most), BLOCK)
 
         def outputs(start: int) -> Flat:
             x = encode(table[start : start + size])
             whole = x if len(x) == size else padded(x, size)
-            return np.asarray(_batch(self._structure, self._weights, whole))[: len(x)]
+            return np.asarray(_batch(self._structure, weights, whole))[: len(x)]
 
         blocks = [outputs(0)]  # Alone, so that only one thread compiles.
         starts = range(size, rows, size)
         blocks += (in_parallel if size == BLOCK else map)(outputs, starts)
         return np.concatenate(blocks)
+
+    def _on_device(self) -> list[Array]:
+        """The weights, on the device and in the precision that JAX is now set to."""
+        settings = jax.default_device.value, jax.enable_x64.value  # pyright: ignore
+        if settings not in self._placed:
+            make_room()
+            self._placed[settings] = jax.device_put(self._weights)
+        return self._placed[settings]
 
 
 def table_outputs(model: Any, x: Flat) -> Flat:
