@@ -66,12 +66,14 @@ class Finished(eqx.Module):
 
 def finished(model: Any) -> Any:
     """A model with the same `batch` on tables: `Finished`, if it is made of cascades."""
-    committee = Committee.of([model]) if isinstance(model, Cascade) else model
-    if not isinstance(committee, Committee) or not isinstance(committee.stacks[0], Cascade):
+    if isinstance(model, Cascade):  # Even if it is small enough to pass for a team.
+        alone = Committee.of([model])
+        return Finished((Singly(*alone.stacks),), alone.shares)
+    if not isinstance(model, Committee) or not isinstance(model.stacks[0], Cascade):
         return model
-    stacks = jax.tree.map(np.asarray, committee.stacks)
+    stacks = jax.tree.map(np.asarray, model.stacks)
     stacks = tuple(_in_teams(stack) if _has_teams(stack) else Singly(stack) for stack in stacks)
-    return Finished(stacks, committee.shares)
+    return Finished(stacks, model.shares)
 
 
 def _by_units(network: Cascade, x: Rows) -> Float[Array, "rows outputs"]:
