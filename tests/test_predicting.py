@@ -83,7 +83,7 @@ def test_ramps_match_numpy_between_on_and_beyond_their_knots(each, looked_up):
 
 
 def test_a_predictor_follows_a_change_of_precision():
-    network = cascade(3, 1, slots=5)
+    network = cascade(3, 1, slots=4)
     network = dataclasses.replace(
         network, hidden=np.float64(network.hidden) / 3, output=np.float64(network.output) / 3
     )

@@ -35,7 +35,7 @@ class Marks(NamedTuple):
         if scale is None or not len(self.columns):
             return Scaler.identity(len(self.columns))
         on = np.sum([weight[span] @ self.apply(table[span]) for span in spans(table)], axis=0)
-        return Scaler(on / weight.sum(), np.full(len(on), 0.5))
+        return Scaler(on / weight.sum(), np.full(len(self.columns), 0.5))
 
 
 @built_in("Cycles")
@@ -86,7 +86,7 @@ class Columns(NamedTuple):
         limits = _among(limits, measured)
         typical = _medians(_among(table[:: len(table) // 2000 + 1], measured))
         for index in np.flatnonzero(gappy[measured]):
-            present = _present(table.column(measured[index]))
+            present = _present(table.column(int(measured[index])))
             present = present if len(present) else np.zeros(1)
             typical[index], limits[:, index] = np.median(present), (present.min(), present.max())
 

@@ -45,8 +45,7 @@ class Tails(NamedTuple):
                 found.append((column, centre, _distance(ordered[column], centre, share)))
         if not found:
             return none
-        columns, centre, width = np.transpose(found)
-        tails = Tails(columns.astype(int), centre, width)
+        tails = Tails(*map(np.array, zip(*found, strict=True)))
         keep = tails._helps(sample, targets(rows))
         return Tails(*(part[keep] for part in tails))
 

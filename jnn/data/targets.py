@@ -195,7 +195,7 @@ class Labels(NamedTuple):
             raise ValueError(f"y has {cells.shape[1]} columns, the network {self.columns}.")
         matches = cells[..., None] == self.classes
         if not (known := matches.any(axis=2)).all():
-            row, column = np.argwhere(~known)[0]
+            row, column = np.argwhere(~known)[0].tolist()
             raise ValueError(
                 f"y has the label {cells[row].tolist()[column]!r} in {place(row)}, "
                 f"but the network's classes are {self.classes.tolist()}."

@@ -97,8 +97,9 @@ class Fit(Saveable):
     def column_names(self) -> list[Any]:
         """The names of x's columns, or their numbers if they had none."""
         inputs = self.encoding.inputs
-        count = len(inputs.kinds if isinstance(inputs, Columns) else inputs.scaler.offset)
-        return list(inputs.names or range(count))
+        if isinstance(inputs, Columns):
+            return inputs.labels
+        return list(inputs.names or range(len(inputs.scaler.offset)))
 
     @property
     def input_names(self) -> list[Any]:
