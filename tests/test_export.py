@@ -81,7 +81,7 @@ def unfitted(x, y, build, **settings):
             targets._replace(sharpness=0.8),
         )
     network = build(len(inputs.scaler.offset), targets.n_outputs, last)
-    job = job._replace(encoding=Encoding(inputs, targets, *rest))
+    job = dataclasses.replace(job, encoding=Encoding(inputs, targets, *rest))
     return job.result(network, jnn.Status.GOAL, {}, None, None)
 
 
