@@ -9,10 +9,11 @@ from hypothesis import settings
 from jnn.core import programs
 
 # The suite's time goes to compiling, not to running what was compiled.
+FLAGS = "--xla_cpu_parallel_codegen_split_count=1 --xla_llvm_disable_expensive_passes=true"
 for name, value in {"disable_most_optimizations": True, "traceback_in_locations_limit": 0}.items():
     jax.config.update(f"jax_{name}", value)
     os.environ[f"JAX_{name.upper()}"] = str(value)  # For subprocesses.
-os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
+os.environ.setdefault("XLA_FLAGS", FLAGS)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -22,6 +23,15 @@ def pytest_collection_finish():
     # Tracing makes so many objects that the collector would keep walking every imported module.
     gc.freeze()
     gc.set_threshold(100_000)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def programs_are_compiled_once(tmp_path_factory):
+    """Modules and workers share them, in a folder of this run's own."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @pytest.fixture(autouse=True, scope="module")
