@@ -21,6 +21,8 @@ _SPELLINGS = {
     "differs in key.": "differs in --seed.",
     "differs in function.": "differs in --model.",
     "that run's call": "that run's command",
+    "fewer members": "fewer --members",
+    "a smaller network, or adam with a small batch_size": "a smaller --hidden, or --solver scg",
     "log_target": "--log-target",
     "max_units": "--max-units",
     "min_count=": "--min-count ",
@@ -33,8 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are read back as UTF-8, in any locale.
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        with _never_collected() if argv is None else contextlib.nullcontext():
-            import_module("jnn.cli.cache").keep_compiled_programs()
+        with _own_process() if argv is None else contextlib.nullcontext():
             command = import_module(f"jnn.cli.{arguments.command}")
         code = command.run(arguments)
         sys.stdout.flush()
@@ -50,20 +51,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 @contextlib.contextmanager
-def _never_collected() -> Iterator[None]:
-    """Hide what is made here, and what is left at exit, from the garbage collector.
-
-    It would otherwise spend about half a second on searching the libraries' objects.
-    """
+def _own_process() -> Iterator[None]:
+    """Load a command, with settings that a caller's process would not want."""
+    # The collector would spend about half a second on searching the libraries' objects.
     gc.disable()
+    os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")  # They only serve profilers.
+    import_module("jnn.cli.cache").keep_compiled_programs()
     yield
     gc.freeze()
+    gc.set_threshold(100_000)
     gc.enable()
     atexit.register(gc.freeze)
 
 
 def _in_words(error: Exception) -> str:
-    if isinstance(error, MemoryError):
+    # NumPy's own kind speaks of arrays that the user never saw, and Python's says nothing.
+    if isinstance(error, MemoryError) and (type(error) is not MemoryError or not error.args):
         return "There is not enough memory for this."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."

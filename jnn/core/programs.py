@@ -1,4 +1,4 @@
-"""The host layer's compiled programs: made quickly, and kept within what the system allows."""
+"""The host layer's compiled programs, kept within what the system allows."""
 
 import functools
 import gc
@@ -18,6 +18,11 @@ MOST_MAPS = 40_000
 _MAPS = Path("/proc/self/maps")
 _next_check = 0.0
 
+Program = Callable[..., Any]
+
+# What makes a program of a function and `jax.jit`'s options. The command line puts in its own.
+build: Callable[..., Program] = jax.jit
+
 
 def make_room() -> None:
     """Drop JAX's compiled programs if they near the limit. It looks at most once a second."""
@@ -30,13 +35,15 @@ def make_room() -> None:
         gc.collect()
 
 
-def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def compiled(function: Program, **options: Any) -> Program:
     """`jax.jit`, for the host layer's own programs."""
-    program = jax.jit(function, **options)
+    made: list[Program] = []
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
+        if not made:
+            made.append(build(function, **options))
         with for_cpu(default_platform() == "cpu"):
-            return program(*arguments, **keywords)
+            return made[0](*arguments, **keywords)  # Threads that came at once all take the first.
 
     return call

@@ -1,5 +1,6 @@
 """A model's predictions beside the truth, divided by split, and their scores."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +12,9 @@ from jnn.data.scaling import Table
 from jnn.data.splits import Role, Roles
 from jnn.data.targets import Labels, Values
 from jnn.workflow.fit import Fit
+
+# On so few, running a whole committee for each member is quicker than compiling for one alone.
+FEW_TARGETS = 4096
 
 Scores = list[dict[str, Any]]
 
@@ -82,9 +86,15 @@ def answers_by_split(fit: Fit, x: Any, examples: Examples, mask: Any = None) -> 
     if examples.fingerprint != fit.fingerprint or examples.layout.rows != fit.roles.shape[1]:
         return {"new": answers}
     shares = np.asarray(fit.model.shares if len(fit.roles) > 1 else [1], float)
-    return by_split(
-        fit.roles, answers, lambda member: Answers.of(fit.alone(member), x, examples, mask), shares
-    )
+
+    def of_member(member: int) -> Answers:
+        if len(answers.rows) > FEW_TARGETS:
+            return Answers.of(fit.alone(member), x, examples, mask)
+        only = np.eye(len(shares), dtype=fit.model.shares.dtype)[member]
+        network = dataclasses.replace(fit.model, shares=only)
+        return Answers.of(dataclasses.replace(fit, network=network), x, examples, mask)
+
+    return by_split(fit.roles, answers, of_member, shares)
 
 
 def by_split(
