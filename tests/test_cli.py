@@ -8,16 +8,16 @@ import runpy
 import shlex
 from pathlib import Path
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 
 import jnn
-from jnn.cli import build_parser, cache, main
+from jnn.cli import build_parser, main
 from jnn.cli.fitters import choose_fitter
 from jnn.cli.output import as_csv
 from jnn.cli.steps import even_steps
+from jnn.workflow import memory
 from jnn.workflow.checkpoint import Checkpoint
 from jnn.workflow.pace import Pace
 from tests.helpers import rmse
@@ -27,12 +27,7 @@ SMALL = "--members 1 --max-units 8"
 
 def run(command):
     out, err = io.StringIO(), io.StringIO()
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        contextlib.redirect_stdout(out),
-        contextlib.redirect_stderr(err),
-    ):
-        patch.setattr(cache, "keep_compiled_programs", lambda: None)
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         return main(shlex.split(command)), out.getvalue(), err.getvalue()
 
 
@@ -292,19 +287,26 @@ def test_the_demo():
     assert errors[0] < 0.9 * errors[2]
 
 
-@pytest.mark.parametrize(("mode", "used"), [(0o700, True), (0o777, False)])
-def test_the_compilation_cache_must_be_private(tmp_path, monkeypatch, mode, used):
-    settings = {}
-    tmp_path.chmod(mode)
-    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path)
-    monkeypatch.setattr(jax.config, "update", settings.__setitem__)
-    cache.keep_compiled_programs()
-    assert ("jax_compilation_cache_dir" in settings) == used
+@pytest.mark.parametrize(
+    ("model", "advice"), [("cascade", "--members, a lower --max-units"), ("mlp", "--hidden")]
+)
+def test_a_fit_too_large_for_the_memory_says_what_to_change(model, advice, monkeypatch):
+    monkeypatch.setattr(memory, "SMALL", 0)
+    monkeypatch.setattr(memory, "capacity", lambda: 1000)
+    message = fails(f"fit old.csv --target y --out model --model {model}")
+    assert "This fit needs about" in message
+    assert advice in message
+    assert "_" not in message
+
+
+def test_running_out_of_memory_is_one_plain_message(monkeypatch):
+    monkeypatch.setattr(jnn, "load", lambda path: np.empty(2**60, np.uint8))
+    assert fails("predict model new.csv") == "jnn predict: There is not enough memory for this."
 
 
 @pytest.mark.parametrize(
-    "model", [SMALL, "--model mlp --epochs 9", "--model sweep --hidden 3,4 --restarts 1 --epochs 9"]
+    "model",
+    [SMALL, "--model mlp --hidden 10 --solver lm", "--model sweep --hidden 10 --restarts 2"],
 )
 def test_an_interrupted_fit_resumes_from_its_checkpoint(model, monkeypatch):
     command, write = f"fit old.csv --target y {model} --out", Checkpoint.write

@@ -18,6 +18,16 @@ import atexit, json, runpy, sys
 atexit.register(lambda: print(json.dumps(list(sys.modules))))
 runpy.run_module("jnn.cli", run_name="__main__")
 """
+TRACES = """
+import atexit, jax, json, runpy
+names = []
+def listen(event, seconds, fun_name=""):
+    if "backend_compile" in event or fun_name in ("load", "grow_on"):
+        names.append(fun_name)
+jax.monitoring.register_event_duration_secs_listener(listen)
+atexit.register(lambda: print(json.dumps(names)))
+runpy.run_module("jnn.cli", run_name="__main__")
+"""
 HEAVY = {"sklearn", "matplotlib", "scipy.stats", "scipy.optimize", "xlsxwriter"}
 OTHER_MODELS = {"jnn.classic", "jnn.series", "jnn.workflow.sweeping"}
 
@@ -25,6 +35,7 @@ OTHER_MODELS = {"jnn.classic", "jnn.series", "jnn.workflow.sweeping"}
 def python(folder, script, *arguments):
     cache = {"HOME": str(folder), "XDG_CACHE_HOME": str(folder)}
     environment = {k: v for k, v in os.environ.items() if "COMPILATION_CACHE" not in k} | cache
+    environment["JAX_PLATFORMS"] = "cpu"
     command = [sys.executable, "-c", script, *map(str, arguments)]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
@@ -42,14 +53,16 @@ def test_help_loads_no_numerical_library(tmp_path, arguments):
     assert not modules & {"jax", "numpy", "pandas"}
 
 
-def test_fit_and_predict_load_only_what_they_use(tmp_path, table):
+def test_commands_load_only_what_they_use_and_compile_only_once(tmp_path, table):
     file, model = tmp_path / "t.csv", tmp_path / "model"
     pd.DataFrame(table[0]).add_prefix("x").assign(y=table[1]).to_csv(file, index=False)
     fit = ("fit", file, "--target", "y", "--out", model, "--members", 1, "--max-units", 0)
     modules = loaded_by(tmp_path, *fit)
     assert "jnn.workflow.evaluation" in modules
     assert not modules & (HEAVY | OTHER_MODELS)
-    assert any((tmp_path / "jnn").iterdir()) or sys.platform != "linux"
+    first = jnn.load(model).network.output
+    assert json.loads(python(tmp_path, TRACES, *fit)) == []
+    assert np.array_equal(jnn.load(model).network.output, first)
     modules = loaded_by(tmp_path, "predict", model, file)
     assert "jnn.workflow.predicting" in modules
     assert not modules & (HEAVY | OTHER_MODELS | {"scipy.linalg", "jnn.workflow.growing"})

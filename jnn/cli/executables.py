@@ -48,9 +48,10 @@ class KeptProgram:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run the function."""
-        if self._keeps and not kwargs:
-            traced = [arg for place, arg in enumerate(args) if place not in self._static]
-            leaves, structure = jax.tree.flatten(traced)
+        traced = [arg for place, arg in enumerate(args) if place not in self._static]
+        leaves, structure = jax.tree.flatten(traced)
+        nested = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)  # pyright: ignore
+        if self._keeps and not kwargs and not nested:
             types = [(t.shape, str(t.dtype), t.weak_type) for t in map(jax.typeof, leaves)]
             kind = (structure, *types, *(args[place] for place in self._static))
             with self._locks[kind]:

@@ -92,7 +92,7 @@ def _in_steps(
     known = np.flatnonzero(frame[targets].notna().any(axis=1))
     if not len(known):
         raise ValueError(f"No row has a value for {named(targets)}.")
-    if later := len(frame) - 1 - known[-1]:
+    if later := len(frame) - 1 - int(known[-1]):
         say(f"  Left out {counted(later, 'row')} after the last value.")
     frame = frame.iloc[: known[-1] + 1]
     steps = None if time is None else even_steps(frame[time].to_numpy())

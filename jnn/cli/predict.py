@@ -52,6 +52,6 @@ def _warn_of_guesses(fit: "jnn.Fit", frame: pd.DataFrame, schema: Schema) -> Non
         names = np.array(schema.inputs)[outside.any(axis=0)].tolist()
         say(
             f"  Less sure: {counted(len(rows), 'row')}, from {frame.index.name} "
-            f"{frame.index[rows[0]]}, with a gap, a label or a range unlike the training rows' "
+            f"{frame.index[int(rows[0])]}, with a gap, a label or a range unlike the training rows' "
             f"in {named(names)}."
         )

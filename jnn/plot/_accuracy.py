@@ -83,7 +83,7 @@ def confusion(
     size, upright = min(10, 150 / len(names)), sum(map(len, names)) > 40
     ax.set_xticks(range(len(names)), names, fontsize=size, rotation=90 * upright)
     ax.set_yticks(range(len(names)), names, fontsize=size)
-    for row, column in np.argwhere(counts):
+    for row, column in np.argwhere(counts).tolist():
         ink = "white" if shares[row, column] > 0.55 else "black"
         ax.text(column, row, str(counts[row, column]), ha="center", va="center", c=ink, size=size)
     return ax

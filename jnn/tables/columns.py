@@ -80,7 +80,7 @@ class Column:
         self._check(~(np.abs(seconds) < 1e12), "a date or a time")
         times = np.round(seconds * 1e6)
         ticks = np.where(self._absent, 0, times).astype("M8[us]")
-        ticks[self._absent] = np.datetime64("NaT")
+        ticks[self._absent] = np.datetime64("NaT", "us")
         return Reading(ticks, Rule("time", dates=order), self._tally(self._absent), [])
 
     @cached_property
