@@ -37,7 +37,10 @@ def _files() -> Iterator[tuple[str, bytes, dict[str, Any]]]:
     mixed["time"] = pd.date_range("2020-01-01", periods=ROWS, freq="min", unit="s")
     yield "gaps, labels and times", _text(mixed), {"parse_dates": ["time"]}
     yield "a blank row among the data", plain.replace(b"\n", b"\n\n", 2), {}
-    yield "a remark among the data", plain + b"# The end\n", {"comment": "#"}
+    middle = plain.index(b"\n", len(plain) // 2)
+    remarked = plain[:middle] + b"\n# A pause" + plain[middle:]
+    yield "a remark among the data", remarked, {"comment": "#"}
+    yield "a closing line of prose", plain + b"The end\n", {"nrows": ROWS}
 
 
 def million_rows(_: Path | None) -> Iterator[Row]:

@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jnn.tables import Schema, content, delimited, limits, read, regular
+from jnn.tables.options import Options
+from jnn.tables.reading import Source
 
 NAN = np.nan
 
@@ -310,7 +312,27 @@ def test_cutting_remarks_out_reads_as_going_line_by_line_does(tmp_path_factory, 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_remarks_do_not_send_a_file_the_slow_way(table_of, monkeypatch, end):
-    monkeypatch.delattr(delimited, "_split_any")
+    monkeypatch.delattr(delimited, "split_any")
     table = table_of(end.join(["a,b", "1,5", "# later", "3,2", "4,1", "7,7", "", "Source: us"]))
     assert table.frame["a"].to_dict() == {2: 1, 4: 3, 5: 4, 6: 7}
     assert "2 remarks, from line 3" in table.notes[0]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(("row", "lines"), [("", [2, 4]), (",", [2, 4]), ("NA,NA", [2, 3, 4])])
+def test_a_blank_row_is_skipped_and_a_row_of_gaps_kept(table_of, row, lines, end):
+    frame = table_of(end.join(["a,b", "1.5,2", row, "3,4.25"])).frame
+    assert frame.index.tolist() == lines
+    assert frame.dropna().to_numpy().tolist() == [[1.5, 2], [3, 4.25]]
+
+
+def test_numbers_stay_parsed_around_blank_rows_and_remarks(tmp_path, monkeypatch):
+    monkeypatch.setattr(regular, "LARGE", 0)
+    (tmp_path / "t").write_text('a,b\n1.5,"p"\n\n# a pause\n3.5,"q"\nThe end\n')
+    grid = Source(tmp_path / "t", Options()).grid
+    assert grid.columns[0].numbers.tolist() == [1.5, 3.5]
+    assert (grid.text("a").to_pylist(), grid.lines.tolist()) == (["1.5", "3.5"], [2, 5])
+
+
+def test_aligned_lines_may_be_indented_after_a_carriage_return(table_of):
+    assert table_of("a b\r1 2\r3 4\r  # note\r5 6").frame["a"].tolist() == [1, 3, 5]

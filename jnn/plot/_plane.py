@@ -108,7 +108,8 @@ def _refitted(
 ) -> Float[np.ndarray, "points classes"]:
     from sklearn.linear_model import LogisticRegression
 
-    model = LogisticRegression(C=100, solver="newton-cholesky").fit(seen.astype(float), classes)
+    model = LogisticRegression(solver="newton-cholesky")
+    model.fit(seen.astype(float), classes, sample_weight=100.0)  # So the penalty hardly counts.
     chances = np.zeros((len(everywhere), max(labels.n_outputs, 2)))
     chances[:, model.classes_] = model.predict_proba(everywhere)
     return chances

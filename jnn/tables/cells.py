@@ -1,6 +1,7 @@
 """Columns of text in Arrow arrays, which are searched and converted without a Python loop."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from importlib import import_module
 from itertools import islice
 from typing import Any, NamedTuple
@@ -31,11 +32,18 @@ class Cells(NamedTuple):
 
 
 class Parsed(NamedTuple):
-    """A column of plain numbers, with NaN in its gaps. Its text is fetched only on demand."""
+    """A column of plain numbers, with NaN in its gaps. Its text is fetched only on demand.
+
+    A row that has nothing else but such gaps is blank: it is not one of words such as NA.
+    """
 
     numbers: Numbers
     mark: str | None
     spell: Callable[[], Text]
+
+    def among(self, rows: Mask) -> "Parsed":
+        """Only these rows."""
+        return Parsed(self.numbers[rows], self.mark, cache(lambda: self.spell().filter(rows)))
 
 
 def as_typed(column: Cells | Parsed) -> Cells:

@@ -57,6 +57,13 @@ def line_count(text: memoryview) -> int:
     )
 
 
+def line_edges(text: memoryview) -> np.ndarray:
+    """Where each line starts, and where the last ends. Only line feeds count."""
+    ends = [np.flatnonzero(b == ord("\n")) + k * _BLOCK + 1 for k, b in enumerate(_blocks(text))]
+    edges = np.concatenate([[0], *ends])
+    return edges if edges[-1] == len(text) else np.append(edges, len(text))
+
+
 def single_spaced(text: memoryview) -> memoryview:
     """Aligned text with one space between cells, and none around a line."""
     result, size = np.empty(len(text) + 1, np.uint8), 1
@@ -67,7 +74,7 @@ def single_spaced(text: memoryview) -> memoryview:
         kept = (block[:-1] != ord(" ")) | (block[1:] > ord(" "))
         last = block[-1:] if start + _BLOCK >= len(text) else block[:0]
         block = np.concatenate([result[size - 1 : size], block[:-1][kept], last])
-        leading = (block[1:] == ord(" ")) & (block[:-1] == ord("\n"))
+        leading = (block[1:] == ord(" ")) & (block[:-1] < ord(" "))
         block = block[1:][~leading] if leading.any() else block[1:]
         result[size : size + len(block)] = block
         size += len(block)

@@ -82,9 +82,6 @@ def trimmed(grid: Grid) -> Grid:
     """`grid` without padding, blank rows and nameless empty columns, and with a name for each."""
     columns = list(map(_unpadded, grid.columns))
     filled = list(map(_filled, columns))
-    if not reduce(np.logical_or, filled).all():  # Only the text tells a blank row from one of NAs.
-        columns = list(map(as_typed, columns))
-        filled = list(map(_filled, columns))
     kept = [j for j, name in enumerate(grid.names) if name or filled[j].any()]
     used, notes = reduce(np.logical_or, filled), list(grid.notes)
     if not used.any():
@@ -94,7 +91,7 @@ def trimmed(grid: Grid) -> Grid:
         used[used.argmax() : end] = True
     if len(blank := grid.lines[:end][~used[:end]]):
         notes.append(f"Skipped {counted(len(blank), 'blank row')}, from {grid.unit} {blank[0]}.")
-    columns = [columns[j] if used.all() else as_typed(columns[j]).among(used) for j in kept]
+    columns = [columns[j] if used.all() else columns[j].among(used) for j in kept]
     names = [grid.names[j] for j in kept]
     if grid.numbered:
         notes.append("Found no header, so the columns are numbered from 1.")

@@ -25,6 +25,11 @@ class Row(NamedTuple):
         return quoted(" ".join(filter(None, self.cells)))
 
 
+def filled_width(cells: list[str]) -> int:
+    """The place of the last cell that is not blank, counted from 1."""
+    return max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
+
+
 class Header(NamedTuple):
     """The names, or None if there are none, and the first line of data."""
 

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from jnn.tables.cells import Cells, Parsed, Text, pc
+from jnn.tables.cells import Cells, Parsed, Text, as_mask, is_one_of, pc
+from jnn.tables.content import line_edges
 from jnn.tables.gaps import WORDS
 from jnn.tables.header import Row
 from jnn.tables.numbers import shown_mark
@@ -42,7 +43,7 @@ def split_regular(
     texts = cache(parse)
     mark, marks = _plain_columns(first, names, gaps, options) if len(body) > LARGE else (".", {})
     table = parse(list(marks), mark) if marks else None
-    if table is None:
+    if table is None or _has_rows_of_gaps(body, separator, table):
         return None if texts() is None else [Cells(c.combine_chunks()) for c in texts().columns]
 
     def column(name: str) -> Cells | Parsed:
@@ -56,6 +57,23 @@ def split_regular(
         return Parsed(numbers, marks[name], cache(spell))
 
     return list(map(column, names))
+
+
+def _has_rows_of_gaps(body: memoryview, separator: str, table: pa.Table) -> bool:
+    """Whether a row in which nothing was found may have words such as NA, and so not be blank."""
+    numeric = [column for column in table.columns if column.type != pa.string()]
+    if not all(column.null_count for column in numeric):
+        return False
+    rows = np.flatnonzero(reduce(np.logical_and, (as_mask(c.is_null()) for c in numeric)))
+    for column in table.columns:
+        if len(rows) and column.type == pa.string():
+            rows = rows[is_one_of(pc.utf8_trim_whitespace(column.take(rows)), [""])]
+    if not len(rows):
+        return False
+    edges, padding = line_edges(body), f"{separator} \r\n".encode()
+    if len(edges) != len(table) + 1:
+        return True
+    return any(bytes(body[edges[row] : edges[row + 1]]).strip(padding) for row in rows)
 
 
 def _plain_columns(
