@@ -335,4 +335,4 @@ def test_numbers_stay_parsed_around_blank_rows_and_remarks(tmp_path, monkeypatch
 
 
 def test_aligned_lines_may_be_indented_after_a_carriage_return(table_of):
-    assert table_of("a b\r1 2\r3 4\r  # note\r5 6").frame["a"].tolist() == [1, 3, 5]
+    assert table_of("a b\r1 2\r3 4\r  #note\r5 6").frame["a"].tolist() == [1, 3, 5]

@@ -48,10 +48,10 @@ def run(arguments: Namespace) -> int:
 
 def _warn_of_guesses(fit: "jnn.Fit", frame: pd.DataFrame, schema: Schema) -> None:
     outside = fit.outside(frame, by_column=True)
-    if len(rows := np.flatnonzero(outside.any(axis=1))):
+    if rows := np.flatnonzero(outside.any(axis=1)).tolist():
         names = np.array(schema.inputs)[outside.any(axis=0)].tolist()
         say(
             f"  Less sure: {counted(len(rows), 'row')}, from {frame.index.name} "
-            f"{frame.index[int(rows[0])]}, with a gap, a label or a range unlike the training rows' "
+            f"{frame.index[rows[0]]}, with a gap, a label or a range unlike the training rows' "
             f"in {named(names)}."
         )

@@ -111,7 +111,7 @@ def _refitted(
     model = LogisticRegression(solver="newton-cholesky")
     model.fit(seen.astype(float), classes, sample_weight=100.0)  # So the penalty hardly counts.
     chances = np.zeros((len(everywhere), max(labels.n_outputs, 2)))
-    chances[:, model.classes_] = model.predict_proba(everywhere)
+    chances[:, np.unique(classes)] = model.predict_proba(everywhere)
     return chances
 
 
