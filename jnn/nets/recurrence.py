@@ -22,7 +22,7 @@ from jnn.nets.dense import Dense
 Steps = Float[Array, "time rows width"]
 Mask = Bool[Array, "time rows"]
 
-LARGE_MATRIX = 50_000  # From here on, repacking the weights costs more than turning the vectors.
+LARGE_MATRIX = 50_000  # Repacking more weights costs more than transposing the vectors.
 
 
 def output_of(state: PyTree) -> Array:
