@@ -169,7 +169,7 @@ def assert_agrees(fit, x, y, predicted, chances=None):
 
 @pytest.fixture(scope="module")
 def committee():
-    fit = jnn.grow(X, Y)
+    fit = jnn.grow(X, Y, max_units=48)  # More would compile for a second room.
     columns = fit.encoding.inputs
     assert (len(columns.tails.columns), len(columns.cycles.columns)) == (1, 3)
     assert fit.members[-1].ramps is not None
