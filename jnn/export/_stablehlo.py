@@ -100,11 +100,13 @@ def _encode(columns: Columns, table: Float[Array, "rows columns"]) -> Float[Arra
     gaps, values = jnp.isnan(table), table
     # The stand-in for a gap is scaled on the host, where nothing rounds it.
     blank = columns.encode(np.full((1, table.shape[1]), np.nan))[0].astype(dtype)
-    if len(tails.columns):
-        drawn_in = jnp.arcsinh(_standardised(table[:, tails.columns], tails.centre, tails.width))
-        values = table.at[:, tails.columns].set(drawn_in)
+    # JAX remembers how it read an int64 array, even after the precision has changed.
+    heavy, timed = tails.columns.astype(np.int32), cycles.columns.astype(np.int32)
+    if len(heavy):
+        drawn_in = jnp.arcsinh(_standardised(table[:, heavy], tails.centre, tails.width))
+        values = table.at[:, heavy].set(drawn_in)
     periods = cycles.periods.astype(dtype)
-    angles = 2 * np.pi * (table[:, cycles.columns] % periods / periods)
+    angles = 2 * np.pi * (table[:, timed] % periods / periods)
     marks = jnp.zeros((table.shape[0], len(columns.marks.columns)), dtype)
     inputs = jnp.hstack([values, jnp.sin(angles), jnp.cos(angles), marks])
     reach = min(columns.reach, FARTHEST)

@@ -69,7 +69,7 @@ def finished(model: Any) -> Any:
     if isinstance(model, Cascade):  # Even if it is small enough to pass for a team.
         alone = Committee.of([model])
         return Finished((Singly(*alone.stacks),), alone.shares)
-    if not isinstance(model, Committee) or not isinstance(model.stacks[0], Cascade):
+    if not (isinstance(model, Committee) and all(isinstance(s, Cascade) for s in model.stacks)):
         return model
     stacks = jax.tree.map(np.asarray, model.stacks)
     stacks = tuple(_in_teams(stack) if _has_teams(stack) else Singly(stack) for stack in stacks)
