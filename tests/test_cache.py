@@ -5,6 +5,7 @@ import os
 import jax
 import numpy as np
 import pytest
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 import jnn
 from jnn.cli import cache, executables
@@ -17,6 +18,16 @@ pytestmark = pytest.mark.skipif(
 )
 
 X = np.float32([-1, 2])
+
+
+@pytest.fixture(autouse=True)
+def without_jaxs_cache():
+    folder = jax.config.values["jax_compilation_cache_dir"]
+    jax.config.update("jax_compilation_cache_dir", None)
+    reset_cache()
+    yield
+    jax.config.update("jax_compilation_cache_dir", folder)
+    reset_cache()
 
 
 def layer(transfer):
@@ -74,6 +85,12 @@ def test_a_users_code_is_run_but_not_kept(tmp_path):
     assert outputs(tmp_path, doubled) == KeptProgram(tmp_path, doubled)(X).tolist() == [-2, 4]
     assert outputs(tmp_path, lambda net: -net) == [1, -2]
     assert not list(tmp_path.iterdir())
+
+
+def test_nothing_is_kept_that_may_have_come_from_jaxs_cache(tmp_path):
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path / "jax"))
+    assert outputs(tmp_path, "relu") == [0, 2]
+    assert not list(tmp_path.glob("*.program"))
 
 
 def test_a_damaged_file_or_a_lost_folder_only_costs_time(tmp_path):
