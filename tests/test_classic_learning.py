@@ -338,11 +338,12 @@ def test_new_row_counts_and_settings_compile_nothing(compiles):
         classic.perceptron(x, x[:, 0] > 0, rate=rate, epochs=100 * epochs).predict(x)
         classic.competitive(x, 3, rate=rate, epochs=epochs).predict(x)
 
+    x64 = jax.config.jax_enable_x64
     fit(40, 0.01, 3)
     compiles.clear()
     fit(57, 0.02, 9)
     assert not compiles
-    assert not jax.config.jax_enable_x64
+    assert jax.config.jax_enable_x64 == x64
     assert not _epochs._chunk.refused  # Else the rules run at a fraction of their speed.
 
 

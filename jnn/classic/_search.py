@@ -42,9 +42,8 @@ class Index:
         self.unit = 1.0 if self.own else _unit(x, sample)
         # Ranking single rows would cost more than scoring them, unless they are long or few.
         self.group = 2 if x.shape[1] > 128 else 16 if self.rows > 4 * TILE else 8
-        self.memory = jax.device_put(
-            aligned(x, bucket(self.rows, TILE if self.rows > TILE else 256))
-        )
+        step = TILE if self.rows > TILE else 256
+        self.memory = jax.device_put(aligned(x, step * bucket(-(-self.rows // step), 1)))
         # The median, since one outlier would drag a mean away from all the other rows.
         self.centre = sample[len(sample) // 2]
         large = self.measure is euclidean and self.rows > TILE
