@@ -93,7 +93,7 @@ def _by_teams(member: InTeams, units: Int[Array, ""], x: Rows) -> Float[Array, "
     bent = None if member.bends is None else member.bends(features[1 : 1 + network.n_inputs])
 
     def add(team: Int[Array, ""], features: Features) -> Features:
-        weights = lax.dynamic_slice(network.hidden, (team * TEAM, 0), (TEAM, len(features)))
+        weights = lax.dynamic_slice_in_dim(network.hidden, team * TEAM, TEAM)[:, : len(features)]
         nets = jnp.matmul(weights, features, precision=full())
         if bent is not None:
             nets += lax.dynamic_slice_in_dim(bent, team * TEAM, TEAM)
