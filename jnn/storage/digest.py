@@ -30,7 +30,7 @@ def _pieces(value: Any, within: tuple[int, ...]) -> Iterator[Any]:
         return
     if isinstance(value, np.generic):
         value = value.item()
-    if hasattr(value, "to_numpy"):  # A frame or a column.
+    if hasattr(type(value), "to_numpy"):  # A frame or a column.
         value = value.to_numpy()
     if is_key(value):
         value = jax.random.key_data(value)

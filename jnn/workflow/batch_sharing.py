@@ -14,6 +14,7 @@ from jnn.nets.rnn import RNN
 from jnn.training import Plan, Run
 from jnn.workflow import devices
 from jnn.workflow.fleet import Layout
+from jnn.workflow.threads import cores_are_taken
 
 # Below this many multiplications for each device and update, waiting costs what sharing saves.
 LEAST_WORK, LEAST_ACCELERATOR_WORK = 1e6, 1e9
@@ -32,6 +33,7 @@ def training_layout(run: Run, plan: Plan, data: Data) -> Layout:
     batch, time = min(rows, plan.batch_size), min(steps // rows, plan.truncate or steps)
     layers = run.weights.cells if isinstance(run.rest, RNN) else [[run.weights]]
     on_cores = devices.on_one_cpu() and isinstance(run.rest, RNN) and devices.core_count() > 1
+    on_cores = on_cores and not cores_are_taken()
     count = 2 if on_cores else len(devices.devices())
     least = LEAST_ACCELERATOR_WORK if devices.has_accelerator() else LEAST_WORK
     small = max(_size(cell) for layer in layers for cell in layer) <= MOST_WEIGHTS

@@ -20,9 +20,14 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(core_count(), _THREAD_NAME)
 
 
+def cores_are_taken() -> bool:
+    """Whether this is one of the jobs of `in_parallel`."""
+    return threading.current_thread().name.startswith(_THREAD_NAME)
+
+
 def in_parallel[T](function: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
     """Like `map`, on all cores. Jobs not yet started are dropped if the caller stops reading."""
-    if threading.current_thread().name.startswith(_THREAD_NAME):  # The cores are taken already.
+    if cores_are_taken():
         return map(function, *arguments)
     # JAX keeps these two settings for each thread.
     x64, device = jax.config.read("jax_enable_x64"), jax.default_device.value  # pyright: ignore
