@@ -320,12 +320,12 @@ def test_a_committee_of_hundreds_is_summed_in_stages(tmp_path):
 
 def test_stablehlo_loses_nothing_of_large_inputs_beyond_their_type(tmp_path):
     x = 1.7e9 + 300 * np.random.default_rng(0).normal(size=(200, 2))
-    fit = unfitted(x, Y, mlp)
+    fit, x64 = unfitted(x, Y, mlp), jax.config.jax_enable_x64
     assert_agrees(fit, x, Y, from_stablehlo(fit, x, tmp_path, "float64"))
     with pytest.warns(UserWarning, match='column 0, column 1 by more.*dtype="float64"'):
         rounded = from_stablehlo(fit, x, tmp_path)
     assert_agrees(fit, np.float32(x), Y, rounded)
-    assert not jax.config.jax_enable_x64
+    assert jax.config.jax_enable_x64 == x64
 
 
 @pytest.mark.filterwarnings("error")
