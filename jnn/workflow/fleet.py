@@ -69,7 +69,9 @@ class Fleet:
         self._count = len(rows)
         if self._count == 1 or devices.on_one_cpu():
             layout = alone if self._count == 1 else Layout()
-            self._groups = [_Group([job], [own], layout) for job, own in enumerate(rows)]
+            # Taken from both ends, the kinds of a committee's members compile side by side.
+            order = sorted(range(self._count), key=lambda job: min(job, self._count - 1 - job))
+            self._groups = [_Group([job], [rows[job]], layout) for job in order]
             return
         alike = defaultdict(list)
         for job, arrays in enumerate(zip(rows, kinds, strict=True)):

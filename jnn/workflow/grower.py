@@ -28,6 +28,7 @@ from jnn.workflow.running import Work
 from jnn.workflow.sizing import OutOfFold, Outputs, Sizing
 
 DEFAULT_UNITS = 100  # A fit that may grow further is only refused if these do not fit.
+FEW_ROWS = 4096  # Teams on so few lose far less to empty slots than to a second compile.
 
 
 class Progress(NamedTuple):
@@ -195,8 +196,11 @@ class Grower(Work):
 
     def _room_after(self, size: int) -> int:
         """Empty slots cost time, and each new room a compile."""
-        # Problems that are solved outright need few units.
-        slots = 20 if self.job.goal.margin > 0 else 48
+        if self.job.goal.margin > 0:  # Problems that are solved outright need few units.
+            slots = 20
+        else:
+            few = self._recipe.units.team and len(self.job.roles[0]) <= FEW_ROWS
+            slots = DEFAULT_UNITS if few else 48
         while slots < size + self._recipe.stride:
             slots = 2 * slots + 4
         slots = min(slots, self._stopping.max_units)
