@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jnn.core.keys import Draws
+from jnn.core.programs import compiled
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import check_count, check_number
 from jnn.data.padding import padded
@@ -20,8 +21,8 @@ from jnn.workflow.fit import Fit
 CHUNK = 128  # Tokens for each compiled call, so that one size serves any text.
 MAX_LENGTH = 1_000_000
 
-_log_probabilities = jax.jit(sampling.log_probabilities)
-_sample = jax.jit(sampling.sample, static_argnames="length")
+_log_probabilities = compiled(sampling.log_probabilities)
+_sample = compiled(sampling.sample, static_argnums=4)
 
 
 @built_in("LanguageModel")
