@@ -14,10 +14,18 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import jnn
+from jnn.data import padding
 from jnn.estimators import CascadeClassifier, CascadeRegressor, MLPClassifier, MLPRegressor
 from tests.helpers import assert_same
 
-ESTIMATORS = [CascadeRegressor(), CascadeClassifier(), MLPRegressor(), MLPClassifier()]
+# Each shape of table compiles once for each kind of member, so these committees have one kind.
+ALIKE = {"members": 2, "recipe": jnn.cascade.default().replace(variety=None), "max_units": 40}
+ESTIMATORS = [
+    CascadeRegressor(**ALIKE),
+    CascadeClassifier(**ALIKE),
+    MLPRegressor(),
+    MLPClassifier(),
+]
 EXEMPT = {
     "check_sample_weight_equivalence_on_dense_data": (
         "Copies of a row fall into different folds, and a weighted row into one."
@@ -26,7 +34,8 @@ EXEMPT = {
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda _: EXEMPT)
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setattr(padding, "bucket", lambda *_: 320)  # All their tables then share a size.
     check(estimator)
 
 

@@ -18,7 +18,8 @@ from jnn.workflow.threads import in_parallel
 
 TILE = 256  # Rows whose features stay in the processor's cache.
 BLOCK = 4096
-SMALLER_BLOCKS = {1: 1, 32: 16, 2048: TILE}  # For tables of up to so many rows.
+# For tables of up to so many rows. Each size rounds in its own way, so a lone row gets no other.
+SMALLER_BLOCKS = {32: 4, 2048: TILE}
 SEQUENCE_BLOCKS = (1, 8, 64, 512, BLOCK)
 
 Flat = Float[np.ndarray, "steps columns"]
