@@ -18,7 +18,6 @@ from benchmarks.measure import MissingError, Row, Timed, clock, peer, rmse
 from jnn.cascade.pool import recruit
 from jnn.core.precision import in_full_precision
 from jnn.workflow.devices import core_count
-from jnn.workflow.growing import POOL_ROWS
 
 COLUMNS, TEST_ROWS, EPOCHS = 32, 10_000, 40
 
@@ -100,12 +99,13 @@ def _least_seconds(function: Callable[[], Any]) -> float:
     return min(clock(function)[1] for _ in range(6))
 
 
-def _epoch_seconds(x: np.ndarray, y: np.ndarray, pool: int, sample: int | None) -> float:
+def _epoch_seconds(x: np.ndarray, y: np.ndarray, pool: int) -> float:
     """One candidate's share of an epoch, in a whole phase with its setting up."""
     search = jnn.optim.Gradient(jnn.optim.quickprop(100.0), pool, EPOCHS, patience=EPOCHS)
-    units = jnn.cascade.Units("tanh", sample=sample)
+    units = jnn.cascade.Units("tanh")
     recipe = jnn.cascade.classic().replace(units=units, search=search)
-    growth = jnn.cascade.begin(jnn.Cascade.empty(COLUMNS, 1, 1), jnn.Data(x, y[:, None]), recipe)
+    data = jnn.Data(x, y[:, None])
+    growth = jnn.cascade.begin(jnn.Cascade.empty(COLUMNS, 1, 1), data, recipe)
 
     @jax.jit
     def phase(growth: jnn.cascade.Growth) -> Any:
@@ -132,14 +132,13 @@ def candidate_epoch(directory: Path | None) -> Iterator[Row]:
     (x, y), square = table(50_000), jnp.asarray(table(2048, columns=2048)[0], jnp.float32)
     product = jax.jit(lambda a: jnp.matmul(a, a, precision="highest"))
     rate = 2 * len(square) ** 3 / _least_seconds(partial(product, square))
-    sample = POOL_ROWS + len(x) // 32
-    for pool, rows in ((8, len(x)), (32, len(x)), (8, sample)):
-        seconds = _epoch_seconds(x, y / y.std(), pool, rows)
-        own = 4 * (COLUMNS + 1) * rows / seconds  # Two products, of a multiply and an add.
+    for pool in (8, 32, 128):
+        seconds = _epoch_seconds(x, y / y.std(), pool)
+        own = 4 * (COLUMNS + 1) * len(x) / seconds  # Two products, of a multiply and an add.
         quality = f"{own / 1e9:.0f} GFLOP/s, {own / rate:.0%} of {rate / 1e9:.0f}"
-        task = f"Pool of {pool}" + (f", on a sample of {rows:,} rows" if rows < len(x) else "")
+        task = f"Pool of {pool}"
         yield Row(task, "jnn", quality, seconds)
-        yield peer(task, "FANN, all rows", partial(_fann_epoch, x, y / y.std()))
+        yield peer(task, "FANN", partial(_fann_epoch, x, y / y.std()))
 
 
 def _committee(rows: int, seed: int) -> Any:

@@ -25,7 +25,7 @@ DEFAULT_MEMBERS = 10
 MAX_UNITS = 5000
 MAX_INPUTS = 10_000
 # A pool trains on this many rows and a thirty-second of them all. A committee averages out more.
-POOL_ROWS, TEAM_ROWS = 16_384, 8192
+POOL_ROWS, TEAM_ROWS = 131_072, 8192
 
 FIVE_FOLDS = Split(0.2)
 
