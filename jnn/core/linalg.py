@@ -10,8 +10,9 @@ from jaxtyping import Array, Float
 from jnn.core.blocks import over_blocks
 from jnn.core.precision import full
 
-# Past this many numbers, a second layout no longer fits the cache and only doubles the memory.
+# Past this many numbers, a second layout gains little and doubles the memory.
 BOTH_LAYOUTS = 2**23
+STREAMED = 2**18  # From here on, a matrix is read from beyond the cache for each product.
 
 
 class Matrix(NamedTuple):
@@ -78,10 +79,12 @@ def composed(square: Float[Array, "m m"], matrix: Matrix) -> Matrix | Product:
 
 
 def _times(vector: Float[Array, "... m"], matrix: Matrix) -> Float[Array, "... n"]:
-    if matrix.plain is not None:
-        return vector @ matrix.plain
-    # XLA is several times as slow with the large operand second, or with the transposes fused in.
-    return lax.optimization_barrier(matrix.T.array @ lax.optimization_barrier(vector.T)).T
+    transposed = matrix.transposed
+    if transposed is None or (matrix.plain is not None and transposed.size < STREAMED):
+        return vector @ matrix.array
+    # XLA repacks a product's second operand, so a large one goes first. Fusing the transpose of
+    # the result into the product would take several times as long.
+    return lax.optimization_barrier(jnp.inner(transposed, vector)).T
 
 
 _product = jax.custom_vjp(_times)

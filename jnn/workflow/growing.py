@@ -24,7 +24,7 @@ from jnn.workflow.variety import is_varied, member_recipe, with_ramps
 DEFAULT_MEMBERS = 10
 MAX_UNITS = 5000
 MAX_INPUTS = 10_000
-# A pool trains on this many rows and a thirty-second of them all. A committee averages out more.
+# The least rows that a pool trains on. A committee averages out the luck of smaller samples.
 POOL_ROWS, TEAM_ROWS = 131_072, 8192
 
 FIVE_FOLDS = Split(0.2)
@@ -131,7 +131,7 @@ def _with_sample(own: Recipe, job: Job, recipe: Recipe) -> Recipe:
     if recipe.variety is None or own.units.sample or job.encoding.output or job.goal.margin > 0:
         return own
     rows = bucket(int(np.count_nonzero(job.roles == Role.TRAINING, axis=1).max()))
-    sample = bucket((TEAM_ROWS if own.units.team else POOL_ROWS) + rows // 32)
+    sample = bucket(TEAM_ROWS + rows // 32 if own.units.team else max(POOL_ROWS, rows // 32))
     if sample >= rows:
         return own
     return own.replace(units=dataclasses.replace(own.units, sample=sample))
