@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jnn.core.blocks import evenly_taken
 from jnn.core.data import Data, cleaned
 from jnn.core.linalg import Matrix
 from jnn.nets.cascade import Cascade, Memory
@@ -71,7 +72,7 @@ class Cache(eqx.Module):
         stretch = len(self.weight) / size
         places = (jnp.arange(size) + jax.random.uniform(key, (size,))) * stretch
         rows = jnp.minimum(places.astype(jnp.int32), len(self.weight) - 1)
-        parts = (part[..., rows] for part in (self.features, self.target, self.weight))
+        parts = (evenly_taken(part, rows) for part in (self.features, self.target, self.weight))
         return Cache(*parts, self.memory, None, (size,))  # pyright: ignore[reportCallIssue]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, PyTree
+from jaxtyping import Array, Int, PyTree
 
 from jnn.core.precision import default_platform
 
@@ -55,6 +55,18 @@ def over_blocks[T](
 
     parts = jax.vmap(of_shard, axis)(jax.tree.map(by_shard, arrays))
     return jax.tree.map(lambda part: part[-1], lax.associative_scan(merge, parts))
+
+
+def evenly_taken(array: Array, rows: Int[Array, " size"]) -> Array:
+    """`array[..., rows]`, for one row from each of equal stretches. Shards take their own."""
+    shards = _shards(array, -1)
+    if shards == 1 or len(rows) % shards:
+        return array[..., rows]
+    parts = array.reshape(*array.shape[:-1], shards, -1)
+    own = parts.shape[-1]
+    places = (rows.reshape(shards, -1) - own * jnp.arange(shards)[:, None]).clip(0, own - 1)
+    taken = jax.vmap(lambda part, places: part[..., places], (-2, 0), -2)(parts, places)
+    return taken.reshape(*array.shape[:-1], -1)
 
 
 def is_blocked(array: Array, width: int, *, axis: int = 0, least: int = 1) -> bool:
