@@ -14,8 +14,6 @@ for name, value in {"disable_most_optimizations": True, "traceback_in_locations_
     jax.config.update(f"jax_{name}", value)
     os.environ[f"JAX_{name.upper()}"] = str(value)  # For subprocesses.
 os.environ.setdefault("XLA_FLAGS", FLAGS)
-# For the workers: glibc otherwise hands the compiler's memory back, only to fault it in again.
-os.environ |= {"MALLOC_TOP_PAD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -33,7 +31,7 @@ def programs_are_compiled_once(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
     jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
 
 
 @pytest.fixture(autouse=True, scope="module")

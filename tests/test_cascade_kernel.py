@@ -18,19 +18,19 @@ DATA = jnn.Data(X, np.sin(2 * X[:, :1]) * X[:, 1:], np.ones(48, "f"))
 EMPTY = jnn.Cascade.empty(2, 1, 6)
 MIXED = default(("sigmoid", "gaussian", "sine", "smooth_relu"), siblings=True)
 
-jit_advance, jit_grow = jax.jit(advance), jax.jit(grow)
+jit_advance, jit_begin, jit_grow = jax.jit(advance), jax.jit(begin), jax.jit(grow)
 
 
 @pytest.mark.parametrize("recipe", [MIXED, classic()], ids=["default", "classic"])
 def test_installed_weights_never_change_and_pausing_changes_nothing(recipe):
-    growth, installed = begin(EMPTY, DATA, recipe), []
+    growth, installed = jit_begin(EMPTY, DATA, recipe), []
     for size in range(1, 7):
         growth = jit_advance(growth, recipe, KEY, Stopping(), size)
         installed.append(np.asarray(growth.latest.hidden[size - 1]))
         np.testing.assert_array_equal(growth.latest.hidden[:size], installed)
         assert np.count_nonzero(installed[-1]) >= 3
         assert not installed[-1][2 + size :].any()
-    assert_same(growth, jit_advance(begin(EMPTY, DATA, recipe), recipe, KEY, Stopping(), 6))
+    assert_same(growth, jit_advance(jit_begin(EMPTY, DATA, recipe), recipe, KEY, Stopping(), 6))
 
 
 def test_the_network_the_cache_and_the_history_agree_with_numpy():

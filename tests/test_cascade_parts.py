@@ -36,7 +36,7 @@ def weighted_rows(outputs=2, rows=40):
 
 
 def pool_after_two_units(recipe):
-    growth = jnn.cascade.grow(
+    growth = jax.jit(jnn.cascade.grow)(
         jnn.Cascade.empty(3, 2, 4), weighted_rows(), recipe, KEY, jnn.cascade.Stopping(max_units=2)
     )
     objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
@@ -169,7 +169,9 @@ def team(**settings):
 def test_a_teams_score_and_slope_are_those_of_a_refit_with_all_its_units(slots):
     recipe, (_, y, w, *_) = team(), weighted_rows()
     stop = jnn.cascade.Stopping(max_units=0)
-    growth = jnn.cascade.grow(jnn.Cascade.empty(3, 2, slots), weighted_rows(), recipe, KEY, stop)
+    growth = jax.jit(jnn.cascade.grow)(
+        jnn.Cascade.empty(3, 2, slots), weighted_rows(), recipe, KEY, stop
+    )
     objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
     pool, problem = candidate_problem(growth.latest, objective, recipe, 3, KEY)
 
@@ -188,7 +190,7 @@ def test_a_teams_score_and_slope_are_those_of_a_refit_with_all_its_units(slots):
 
 def test_teams_on_sampled_rows_keep_the_cache_true():
     data = weighted_rows(rows=200)
-    growth = jnn.cascade.grow(jnn.Cascade.empty(3, 2, 8), data, team(sample=100), KEY)
+    growth = jax.jit(jnn.cascade.grow)(jnn.Cascade.empty(3, 2, 8), data, team(sample=100), KEY)
     features = np.asarray(growth.latest.features(jnp.asarray(data.x)))
     assert growth.latest.layers.tolist() == [1, 1, 1, 2, 2, 2, 3, 3]
     np.testing.assert_allclose(growth.training.features, features, atol=1e-10)

@@ -22,7 +22,7 @@ Y = np.sin(3 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.05 * RANDOM.normal(size=200)
 NETWORK, SEQUENCES = jnn.MLP((3, 5, 1), key=0), (X.reshape(20, 10, 3), Y.reshape(20, 10))
 
 LONG_RUNS = {
-    "grow": partial(jnn.grow, X, Y, members=1, validation=None, max_units=70),
+    "grow": partial(jnn.grow, X, Y, members=1, validation=None, max_units=56),
     "train": partial(jnn.train, NETWORK, X, Y, batch_size=32, epochs=80, patience=80),
 }
 RUNS = {

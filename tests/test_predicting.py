@@ -93,14 +93,14 @@ def test_a_predictor_follows_a_change_of_precision():
             np.testing.assert_allclose(predictor(x), numpy_cascade(network, x), atol=tolerance)
 
 
-def test_a_hundred_batch_sizes_and_any_kept_size_compile_four_programs(compiles):
+def test_a_hundred_batch_sizes_and_any_kept_size_compile_three_programs(compiles):
     x = np.random.default_rng(0).normal(size=(13_000, 3)).astype(np.float32)
     networks = [cascade(units, 1, slots=5) for units in range(6)]
     for number, rows in enumerate(np.linspace(1, len(x) ** 0.5, 100) ** 2):
         network, rows = networks[number % 6], round(rows)
         outputs, some = table_outputs(network, x[:rows]), slice(rows - 1, None, -500)
         np.testing.assert_allclose(outputs[some], numpy_cascade(network, x[some]), atol=1e-4)
-    assert len(compiles) == 4
+    assert len(compiles) == 3
 
 
 def test_blocks_can_be_predicted_from_the_threads_that_run_them():

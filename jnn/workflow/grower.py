@@ -28,7 +28,8 @@ from jnn.workflow.running import Work
 from jnn.workflow.sizing import OutOfFold, Outputs, Sizing
 
 DEFAULT_UNITS = 100  # A fit that may grow further is only refused if these do not fit.
-FEW_ROWS = 4096  # Teams on so few lose far less to empty slots than to a second compile.
+FEW_ROWS = 4096  # On so few, empty slots cost far less than a second compile.
+ROOMS = (20, 48, DEFAULT_UNITS)
 
 
 class Progress(NamedTuple):
@@ -196,14 +197,16 @@ class Grower(Work):
 
     def _room_after(self, size: int) -> int:
         """Empty slots cost time, and each new room a compile."""
+        few, most = len(self.job.roles[0]) <= FEW_ROWS, self._stopping.max_units
         if self.job.goal.margin > 0:  # Problems that are solved outright need few units.
-            slots = 20
+            slots = ROOMS[0]
         else:
-            few = self._recipe.units.team and len(self.job.roles[0]) <= FEW_ROWS
-            slots = DEFAULT_UNITS if few else 48
+            slots = ROOMS[2] if few and self._recipe.units.team else ROOMS[1]
         while slots < size + self._recipe.stride:
             slots = 2 * slots + 4
-        slots = min(slots, self._stopping.max_units)
+        if few and most:  # Nearby limits then share a program.
+            most = next((room for room in ROOMS if room >= most), most)
+        slots = min(slots, most)
         return slots and slots + -(1 + self._networks[0].n_inputs + slots) % 8
 
     def _first_chunk(self) -> int:
