@@ -65,7 +65,7 @@ PROBLEM = Problem(
 
 @jax.jit
 def run(search):
-    return search(PROBLEM._replace(start=jnp.asarray(PROBLEM.start)), KEY)
+    return search(PROBLEM._replace(start=jnp.asarray(PROBLEM.start, float)), KEY)
 
 
 @pytest.mark.parametrize(

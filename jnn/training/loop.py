@@ -229,7 +229,8 @@ def _move(
         step, norm, seen, first = epoch_in_batches(plan, surface, run.weights, run.state, key)
         if run.seen is not None:
             errors = errors.at[0].set(jnp.where(jnp.isnan(errors[0]), first, errors[0]))
-            run = run._replace(seen=jax.tree.map(jnp.full_like, run.seen, seen))
+            least = jnp.fmin(run.least_loss, errors[0].sum())  # The first epoch may blow up too.
+            run = run._replace(seen=jax.tree.map(jnp.full_like, run.seen, seen), least_loss=least)
     run = run._replace(
         weights=step.weights,
         state=step.state,
