@@ -1,8 +1,11 @@
 """Cascade-correlation against FANN and the paper."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,7 +13,7 @@ import numpy as np
 import jnn
 from benchmarks import fann
 from benchmarks.data import Problem, uci
-from benchmarks.measure import Row, Timed, peer, rmse, timed
+from benchmarks.measure import Row, Timed, in_turns, peer, rmse, timed
 
 PAPER_PARITY = {2: "1", 3: "1", 4: "2", 5: "2-3", 6: "3", 7: "4-5", 8: "4-5"}
 
@@ -36,22 +39,28 @@ def spirals(directory: Path | None) -> Iterator[Row]:
     """Two spirals, and the share of the points in between that come out right."""
     task = "Two spirals"
     (x, y), (between, _) = jnn.datasets.two_spirals(), jnn.datasets.two_spirals(0.5)
-    for system, recipe in {"jnn.grow": None, "jnn.grow, classic()": jnn.cascade.classic()}.items():
-        runs = timed(partial(solve, x, y, recipe=recipe), keys(100))
-        right = np.mean([fit.predict(between) == y for fit in runs.results])
-        yield Row(
-            task, system, f"{solved(runs.results)}, {right:.0%} between", runs.warm, runs.compile
-        )
+    rows, again = [], []
+
+    def repeatable(function: Callable[[Any], Any], cases: Any, compiles: bool = True) -> Timed:
+        again.append(lambda: timed(function, cases, compiles=False).warm)
+        return timed(function, cases, compiles)
 
     def with_fann() -> tuple[str, Timed]:
         data = fann.training_data(x, 2 * y - 1)
-        runs = timed(partial(fann.solve, data, 2), range(20), compiles=False)
+        runs = repeatable(partial(fann.solve, data, 2), range(20), compiles=False)
         networks, successes = zip(*runs.results, strict=True)
         right = np.mean([(network.predict(between) > 0) == y for network in networks])
         units = np.mean([network.n_units for network in networks])
         return f"{sum(successes)}/20 solved, {units:.1f} units, {right:.0%} between", runs
 
-    yield peer(task, "FANN, fastest tanh setting", with_fann)
+    for system, recipe in {"jnn.grow": None, "jnn.grow, classic()": jnn.cascade.classic()}.items():
+        runs = repeatable(partial(solve, x, y, recipe=recipe), keys(100))
+        right = np.mean([fit.predict(between) == y for fit in runs.results])
+        quality = f"{solved(runs.results)}, {right:.0%} between"
+        rows.append(Row(task, system, quality, runs.warm, runs.compile))
+    rows.append(peer(task, "FANN, fastest tanh setting", with_fann))
+    for row, seconds in zip_longest(rows, in_turns(again, 30)):
+        yield dataclasses.replace(row, warm=seconds)
     yield Row(task, "Fahlman and Lebiere 1990", "100/100 solved, 15.2 units (12-19)")
 
 

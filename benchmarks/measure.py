@@ -56,6 +56,16 @@ def timed(function: Callable[[Any], Any], cases: Iterable[Any], compiles: bool =
     return Timed(list(results), float(np.mean(seconds)), extra)
 
 
+def in_turns(calls: list[Callable[[], float]], seconds: float) -> list[float]:
+    """The median of what each call returns, after its first. They take turns for `seconds`, as a
+    shared machine's speed comes and goes."""
+    rounds = [[call() for call in calls]]
+    end = time.perf_counter() + seconds
+    while len(rounds) < 4 or time.perf_counter() < end:
+        rounds.append([call() for call in calls])
+    return np.median(rounds[1:], axis=0).tolist()
+
+
 def process_seconds(folder: str | Path, *arguments: str) -> float:
     """The time of `python ARGUMENTS`, with caches in `folder` and bytecode kept, as pip does."""
     unset = ("PYTHONDONTWRITEBYTECODE", "JAX_COMPILATION_CACHE_DIR")

@@ -14,7 +14,7 @@ import numpy as np
 
 import jnn
 from benchmarks import fann
-from benchmarks.measure import MissingError, Row, Timed, clock, peer, rmse
+from benchmarks.measure import MissingError, Row, Timed, clock, in_turns, peer, rmse
 from jnn.cascade.pool import recruit
 from jnn.core.precision import in_full_precision
 from jnn.workflow.devices import core_count
@@ -31,15 +31,16 @@ def table(rows: int, seed: int = 0, columns: int = COLUMNS) -> tuple[np.ndarray,
     return x, y + 0.3 * random.normal(size=rows)
 
 
-def _in_new_process(function: Callable[[], Any], cores: int | None = None) -> Any:
+def _new_process(cores: int | None = None) -> ProcessPoolExecutor:
     """Peak memory belongs to a process, and XLA counts its cores when it starts."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:cores])
-    try:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(function).result()
-    finally:
-        os.sched_setaffinity(0, allowed)
+    allowed = (0, sorted(os.sched_getaffinity(0))[:cores])
+    spawn = multiprocessing.get_context("spawn")
+    return ProcessPoolExecutor(1, spawn, initializer=os.sched_setaffinity, initargs=allowed)
+
+
+def _in_new_process(function: Callable[[], Any]) -> Any:
+    with _new_process() as process:
+        return process.submit(function).result()
 
 
 def _grow(x: np.ndarray, y: np.ndarray) -> Any:
@@ -155,9 +156,8 @@ def _solvers(rows: int, seed: int) -> Any:
     return jnn.experiment(*table(rows, seed, 8), grid, model=network, seeds=8)
 
 
-def _warm_seconds(run: Callable[[int], Any]) -> float:
-    run(0)
-    return float(np.median([clock(partial(run, 0))[1] for _ in range(3)]))
+def _seconds(run: Callable[[int], Any]) -> float:
+    return clock(partial(run, 0))[1]
 
 
 def two_cores(directory: Path | None) -> Iterator[Row]:
@@ -170,8 +170,11 @@ def two_cores(directory: Path | None) -> Iterator[Row]:
         "Experiment, 16 cascades on 2,000 rows": partial(_cascades, 2000),
         "Experiment, 16 MLPs on 2,000 rows": partial(_solvers, 2000),
     }.items():
-        for system, cores in {"two cores": 2, "one core": 1}.items():
-            yield Row(task, system, "", _in_new_process(partial(_warm_seconds, run), cores))
+        with _new_process(2) as two, _new_process(1) as one:
+            calls = [lambda p=p, run=run: p.submit(_seconds, run).result() for p in (two, one)]
+            seconds = in_turns(calls, 15)
+        yield Row(task, "two cores", "", seconds[0])
+        yield Row(task, "one core", "", seconds[1])
 
 
 BENCHMARKS = [large_tables, candidate_epoch, two_cores]
