@@ -105,7 +105,7 @@ class _Group:
     """The jobs of one program."""
 
     def __init__(self, jobs: list[int], rows: list[PyTree], layout: Layout) -> None:
-        self.jobs, self.layout = jobs, layout
+        self.jobs, self.layout, self._reused = jobs, layout, False
         mesh, divides = layout
         if mesh is None:
             self._rows = rows[0]
@@ -123,13 +123,15 @@ class _Group:
 
     def run(self, program: Kernel, arguments: list[list[PyTree]]) -> list[PyTree]:
         if self.layout.mesh is None:
+            if self._reused:  # A call moves arrays more quickly, but each call would do so again.
+                self._rows = jax.device_put(self._rows)
             rows, result = jax.block_until_ready(program(self._rows, *arguments[0]))
         else:
             arguments = jax.device_get(arguments)
             joined = self._stacked(arguments) if self.layout.stacks else arguments[0]
             rows, result = program(self._rows, *joined)
             result = jax.device_get(result)
-        self._rows = self._rows if rows is None else rows
+        self._rows, self._reused = self._rows if rows is None else rows, rows is None
         if not self.layout.stacks:
             return [result]
         return [jax.tree.map(lambda a, i=i: a[i, ...], result) for i in range(len(self.jobs))]
