@@ -4,7 +4,7 @@ from jnn.cascade.criteria import Pruning
 from jnn.cascade.growth import advance, begin, grow
 from jnn.cascade.outputs import Direct, OutputFit, Searched
 from jnn.cascade.recipe import Recipe, Variety
-from jnn.cascade.recipes import classic, default, genetic, pruned, recurrent
+from jnn.cascade.recipes import classic, default, genetic, outright, pruned, recurrent
 from jnn.cascade.scores import Residual, covariance, projected
 from jnn.cascade.state import Growth, Stopping
 from jnn.cascade.units import Units
@@ -28,6 +28,7 @@ __all__ = [
     "genetic",
     "grow",
     "projected",
+    "outright",
     "pruned",
     "recurrent",
 ]

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jnn.core.blocks import evenly_taken
 from jnn.core.data import Data, cleaned
-from jnn.core.linalg import Matrix
+from jnn.core.linalg import Matrix, put
 from jnn.nets.cascade import Cascade, Memory
 
 
@@ -51,9 +51,8 @@ class Cache(eqx.Module):
         """Compute the outputs of `network`'s newest units: from `first`, and `most` at most."""
 
         def add(unit: Array, features: Array) -> Array:
-            features = features.at[network.column(unit)].set(0)
             values = network.respond(unit, features.reshape(-1, *self.shape), self.memory)
-            return features.at[network.column(unit)].set(values.ravel())
+            return put(features, network.column(unit), values.ravel())
 
         if most == 1:
             features = add(first, self.features)
@@ -61,10 +60,12 @@ class Cache(eqx.Module):
             features = lax.fori_loop(first, network.n_units, add, self.features)
         gram = self.gram
         if gram is not None:
-            new = jnp.arange(most or network.slots) + network.column(first)
-            new = jnp.minimum(new, len(features) - 1)
-            products = (features[new] * self.weight[None, :]) @ Matrix(None, features)
-            gram = gram.at[new].set(products).at[:, new].set(products.T)
+            # Near the end, all three slices shift back alike.
+            start, count = network.column(first), min(most or network.slots, len(features))
+            new = lax.dynamic_slice_in_dim(features, start, count)
+            products = (new * self.weight[None, :]) @ Matrix(None, features)
+            gram = lax.dynamic_update_slice_in_dim(gram, products, start, 0)
+            gram = lax.dynamic_update_slice_in_dim(gram, products.T, start, 1)
         return dataclasses.replace(self, features=features, gram=gram)
 
     def sample(self, size: int, key: PRNGKeyArray) -> "Cache":

@@ -104,12 +104,13 @@ def grow_one(growth: Growth, recipe: Recipe, key: PRNGKeyArray, stopping: Stoppi
 def install(growth: Growth, recruits: Recruits) -> Growth:
     """Make the recruits the next hidden units, and cache their outputs."""
     old, most = growth.latest, len(recruits.weights)
-    units = jnp.where(jnp.arange(most) < recruits.taken, old.n_units + jnp.arange(most), old.slots)
+    place = jnp.arange(old.slots) - old.n_units
+    new, place = (place >= 0) & (place < recruits.taken), place.clip(0, most - 1)
     network = dataclasses.replace(
         old,
-        hidden=old.hidden.at[units].set(recruits.weights, mode="drop"),
-        kinds=old.kinds.at[units].set(recruits.kinds, mode="drop"),
-        layers=old.layers.at[units].set(recruits.layer, mode="drop"),
+        hidden=jnp.where(new[:, None], recruits.weights[place], old.hidden),
+        kinds=jnp.where(new, recruits.kinds[place], old.kinds),
+        layers=jnp.where(new, recruits.layer, old.layers),
         n_units=old.n_units + recruits.taken,
     )
     history = growth.history.written(

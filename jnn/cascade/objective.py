@@ -66,10 +66,9 @@ class Objective(NamedTuple):
         """The features' inner products under the curvature."""
         return features.gram(self.curvature(net)) if self.cache.gram is None else self.cache.gram
 
-    def ridge_matrix(self, ridge: Float[Array, ""]) -> Float[Array, "width width"]:
-        """The Hessian of a penalty on every weight but the bias."""
-        penalised = jnp.arange(len(self.cache.features)) > 0
-        return jnp.diag(jnp.where(penalised, ridge / self.scales**2, 0))
+    def ridges(self, ridge: Float[Array, ""]) -> Float[Array, " width"]:
+        """The curvature of a penalty on every weight but the bias."""
+        return jnp.where(jnp.arange(len(self.cache.features)) > 0, ridge / self.scales**2, 0)
 
     def noise(self, net: Net) -> Float[Array, ""]:
         """The scale of penalties: an output's loss on new rows, as far as it is known.

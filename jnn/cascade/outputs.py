@@ -84,7 +84,7 @@ class Direct(OutputFit):
         def step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             count, _, weights, net = carry
             gram = objective.gram(features, net)
-            ridge = objective.ridge_matrix(self.penalty(objective, net))
+            ridge = objective.ridges(self.penalty(objective, net))
             direction = _newton_direction(objective, features, weights, net, gram, ridge, free)
             change = direction @ cache.features
             length, gain = _line_search(objective, weights, net, direction, change, ridge)
@@ -104,11 +104,11 @@ def _newton_direction(
     weights: Weights,
     net: Net,
     gram: Float[Array, "width width"],
-    ridge: Float[Array, "width width"],
+    ridge: Float[Array, " width"],
     free: Connections,
 ) -> Weights:
-    downhill = jnp.where(free, objective.residual(net) @ features.T - weights @ ridge, 0)
-    hessians = jnp.where(free[:, :, None] & free[:, None, :], (gram + ridge)[None], 0)
+    downhill = jnp.where(free, objective.residual(net) @ features.T - weights * ridge[None], 0)
+    hessians = jnp.where(free[:, :, None] & free[:, None, :], (gram + jnp.diag(ridge))[None], 0)
     factors = lax.map(whitening, hessians) if len(free) > 1 else whitening(hessians[0])
 
     def solve(slope: Weights) -> Weights:
@@ -125,7 +125,8 @@ def _newton_direction(
 
     def hessian_times(direction: Weights) -> Weights:
         change = direction @ features
-        return jnp.where(free, direction @ ridge + (floor * change - bend(change)) @ features.T, 0)
+        bent = (floor * change - bend(change)) @ features.T
+        return jnp.where(free, direction * ridge[None] + bent, 0)
 
     return jax.scipy.sparse.linalg.cg(hessian_times, downhill, M=solve, tol=0.05, maxiter=8)[0]
 
@@ -136,7 +137,7 @@ def _line_search(
     net: Net,
     direction: Weights,
     change: Net,
-    ridge: Float[Array, "width width"],
+    ridge: Float[Array, " width"],
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """The best of a few step lengths, and the share of the penalised loss that it removes."""
     # Steps past 1 pay when classes are nearly separated, where Newton's steps fall short.
@@ -145,7 +146,7 @@ def _line_search(
 
     def cost(length: Array) -> Array:
         moved = weights + length * direction
-        penalty = 0.5 * jnp.sum(moved * moved * jnp.diagonal(ridge)[None, :])
+        penalty = 0.5 * jnp.sum(moved * moved * ridge[None])
         return objective.total(net + length * change) + penalty
 
     def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:

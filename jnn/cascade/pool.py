@@ -91,7 +91,7 @@ def candidate_problem(
     gram = objective.gram(features, net)
 
     def whitened(ridge: Array) -> Array:
-        return whitening(gram + jnp.where(in_use[None, :], objective.ridge_matrix(ridge), 0))
+        return whitening(gram + jnp.diag(jnp.where(in_use, objective.ridges(ridge), 0)))
 
     to_basis = whitened(ridge)
     basis = composed(to_basis, features)
@@ -141,7 +141,7 @@ def recruit(
     pool, problem = candidate_problem(network, objective, recipe, room, key)
     found = recipe.search(problem, jax.random.fold_in(key, 1))
     best = found.best
-    chosen = jnp.arange(recipe.stride) if recipe.units.team else best[None]
+    chosen = slice(None) if recipe.units.team else jnp.s_[best, None]
     activations, siblings = pool.kinds(len(found.population))
     kinds = [network.activations.index(recipe.units.activations[index]) for index in activations]
     depth = network.layers.max()

@@ -46,6 +46,17 @@ def default(
     )
 
 
+def outright() -> Recipe:
+    """`default()` for getting every row of a table right: bolder candidates, in fewer epochs.
+
+    Timid starts keep units smooth, which helps on noisy rows. On parity they find no slope at all.
+    """
+    base = default()
+    return base.replace(
+        units=dataclasses.replace(base.units, spread=1.0), search=Gradient(rprop(0.5), epochs=12)
+    )
+
+
 def classic(
     activations: Activations = "symmetric_sigmoid",
     *,

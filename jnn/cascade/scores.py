@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jnn.core.linalg import Matrix, Product
+from jnn.core.linalg import Matrix, Product, diagonal, solved
 from jnn.core.registry import built_in
 
 
@@ -62,8 +62,8 @@ def projected(residual: Residual) -> Scorer:
         values = lax.stop_gradient(outputs)
         weighted = values * curvature[None, :]
         known, products, overlap = weighted @ basis.T, weighted @ values.T, values @ error
-        floor = 8 * rounding * jnp.diagonal(products) + residual.ridge + 1e-20
-        weights = jnp.linalg.solve(products - known @ known.T + jnp.diag(floor), overlap)
+        floor = 8 * rounding * diagonal(products) + residual.ridge + 1e-20
+        weights = solved(products - known @ known.T + jnp.diag(floor), overlap)
         # At the best output weights, the slope needs only what those leave of the residual.
         left = (
             error.T.array - weights.T @ weighted + curvature[None, :] * (weights.T @ known @ basis)

@@ -1,6 +1,5 @@
 """What the growth loop carries from one unit to the next."""
 
-import dataclasses
 from typing import NamedTuple
 
 import jax
@@ -8,9 +7,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jnn.cascade.cache import Cache
+from jnn.core.linalg import put
 from jnn.core.settings import Setting
 from jnn.core.stopping import Goal
 from jnn.nets.cascade import Cascade
+from jnn.nets.weights import with_fields
 
 
 class Stopping(NamedTuple):
@@ -44,14 +45,14 @@ class History(NamedTuple):
         errors = jnp.full((sizes, len(network.output)), jnp.nan, dtype)
         epochs = jnp.zeros(sizes, jnp.int32)
         output = jnp.zeros((sizes, *network.output.shape), dtype)
-        output = output.at[network.n_units].set(network.output)
+        output = put(output, network.n_units, network.output)
         unknown = errors[:, 0]
         return History(errors, errors, unknown, unknown, unknown, epochs, epochs, output)
 
     def written(self, size: Int[Array, ""], **entries: Array) -> "History":
         """Fill in some of the entries for one size."""
         return self._replace(
-            **{name: getattr(self, name).at[size].set(entry) for name, entry in entries.items()}
+            **{name: put(getattr(self, name), size, entry) for name, entry in entries.items()}
         )
 
     def copied_into(self, blank: "History") -> "History":
@@ -98,7 +99,7 @@ def at_size(network: Cascade, history: History, size: Setting) -> Cascade:
     size = xp.asarray(size, dtype=network.n_units.dtype)
     kept = xp.arange(network.slots).reshape(*[1] * size.ndim, -1) < size[..., None]
     output = xp.take_along_axis(history.output, size[..., None, None, None], axis=-3)
-    return dataclasses.replace(
+    return with_fields(
         network,
         hidden=xp.where(kept[..., None], network.hidden, 0),
         output=output[..., 0, :, :],

@@ -1,6 +1,5 @@
 """The neuron and the single layer: a = f(Wp + b)."""
 
-import copy
 import dataclasses
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from jnn.core.registry import Saveable, built_in
 from jnn.data.inputs import Inputs
 from jnn.data.plain import read_numbers, read_rows, unnamed
 from jnn.data.scaling import Table
+from jnn.nets.weights import with_fields
 
 Vector = Any  # An array, a list, or a number where there is one entry.
 
@@ -92,11 +92,7 @@ class Layer(eqx.Module, Saveable):
 
     def replace(self, **fields: Any) -> "Layer":
         """A copy with other `weights`, `bias` or `transfer`, unchecked."""
-        layer = copy.copy(self)
-        for name, value in fields.items():
-            getattr(self, name)  # An unknown name is an AttributeError.
-            object.__setattr__(layer, name, value)
-        return layer
+        return with_fields(self, **fields)
 
     def predict(self, x: Any) -> Table:
         """The outputs for each row of `x`, checked and in float64."""

@@ -62,7 +62,7 @@ def sine(net: Float[Array, "..."]) -> Float[Array, "..."]:
 @_activation()
 def smooth_relu(net: Float[Array, "..."]) -> Float[Array, "..."]:
     """(n + sqrt(n² + 1)) / 2: the shape of softplus, without an exponential."""
-    return jax.nn.squareplus(net, 1.0)
+    return 0.5 * (net + jnp.sqrt(net * net + 1))  # jax.nn.squareplus adds a division.
 
 
 @_activation("hardlim")

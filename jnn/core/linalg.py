@@ -1,11 +1,11 @@
 """The linear algebra of the hot loops."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jnn.core.blocks import over_blocks
 from jnn.core.precision import full
@@ -94,6 +94,27 @@ _product.defvjp(
 )
 
 
+def diagonal(matrix: Float[Array, "n n"]) -> Float[Array, " n"]:
+    """`jnp.diagonal` as a slice, which XLA fuses into its user. A gather is compiled by itself."""
+    return matrix.ravel()[:: len(matrix) + 1]
+
+
+def put(array: Array, index: Int[Array, ""], entry: Any) -> Array:
+    """`array.at[index].set(entry)` for an index known to be in range: one kernel, not three."""
+    entry = jnp.asarray(entry, array.dtype)
+    return lax.dynamic_update_index_in_dim(array, entry, index, 0, allow_negative_indices=False)
+
+
+def solved(matrix: Float[Array, "n n"], right: Float[Array, "n m"]) -> Float[Array, "n m"]:
+    """Solve a small positive definite system. It needs no pivoting, so the loop is one kernel."""
+
+    def eliminate(k: Array, rows: Array) -> Array:
+        pivot = rows[k] / rows[k, k]
+        return put(rows - jnp.outer(rows[:, k], pivot), k, pivot)
+
+    return lax.fori_loop(0, len(matrix), eliminate, jnp.hstack([matrix, right]))[:, len(matrix) :]
+
+
 def whitening(gram: Float[Array, "n n"]) -> Float[Array, "n n"]:
     """The lower-triangular `T` with `T @ gram @ T.T` close to the identity; `T.T @ T` inverts.
 
@@ -102,11 +123,11 @@ def whitening(gram: Float[Array, "n n"]) -> Float[Array, "n n"]:
     and column become those of the identity.
     """
     identity = jnp.eye(len(gram), dtype=gram.dtype)
-    diagonal = jnp.diagonal(gram)
+    sizes = diagonal(gram)
 
     def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         shift, _ = carry
-        raised = gram + identity * jnp.where(diagonal > 0, shift * diagonal, 1)[None, :]
+        raised = gram + identity * jnp.where(sizes > 0, shift * sizes, 1)[None, :]
         return 10 * shift, lax.linalg.cholesky(raised, symmetrize_input=False)
 
     _, factor = lax.while_loop(

@@ -179,10 +179,11 @@ class Cascade(eqx.Module):
         features: Float[Array, "width *time rows"],
         memory: Memory = NO_MEMORY,
     ) -> Float[Array, "*time rows"]:
-        """One unit's output, given the features before it and zeros in its own row."""
-        weights = jnp.asarray(self.hidden)[unit]
-        net = jnp.tensordot(weights, features, 1, precision=full())
-        return self.activate(unit, net, weights[self.column(unit)], memory)
+        """One unit's output, given the features before it."""
+        weights, own = jnp.asarray(self.hidden)[unit], self.column(unit)
+        forward = jnp.where(jnp.arange(len(weights)) == own, 0, weights)
+        net = jnp.tensordot(forward, features, 1, precision=full())
+        return self.activate(unit, net, weights[own], memory)
 
     def activate(
         self,

@@ -137,7 +137,7 @@ class MLP(eqx.Module):
     def replace(self, **fields: Any) -> "MLP":
         """A copy with other `weights`, `biases` or `activations`, each a tuple over the layers."""
         tuples = {name: None if value is None else tuple(value) for name, value in fields.items()}
-        return with_fields(self, tuples)
+        return with_fields(self, **tuples)
 
     def reinitialised(self, key: Any) -> "MLP":
         """The same structure with fresh weights, as MATLAB's `init` gives."""

@@ -144,7 +144,7 @@ class RNN(eqx.Module):
 
     def replace(self, **fields: Any) -> "RNN":
         """A copy with other values in these fields."""
-        return with_fields(self, fields)
+        return with_fields(self, **fields)
 
     def __call__(
         self, x: Shaped[Array, "time *inputs"], mask: Bool[Array, " time"] | None = None

@@ -20,8 +20,8 @@ def count_weights(network: PyTree) -> int:
     return sum(leaf.size for leaf in jax.tree.leaves(network) if eqx.is_inexact_array(leaf))
 
 
-def with_fields[M: eqx.Module](network: M, fields: dict[str, Any]) -> M:
-    """`dataclasses.replace`, for a module whose `__init__` does not take its fields."""
+def with_fields[M: eqx.Module](network: M, **fields: Any) -> M:
+    """`dataclasses.replace`, without calling `__init__` and Equinox's slow checks."""
     changed = copy.copy(network)
     for name, value in fields.items():
         getattr(network, name)  # An unknown name is an AttributeError.

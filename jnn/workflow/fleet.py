@@ -16,7 +16,7 @@ from jnn.data.padding import padded
 from jnn.optim.genetic import POPULATION
 from jnn.workflow import devices
 from jnn.workflow.devices import AXIS
-from jnn.workflow.threads import in_parallel
+from jnn.workflow.threads import cores_are_taken, in_parallel
 
 Kernel = Callable[..., tuple[PyTree, PyTree]]
 
@@ -125,7 +125,9 @@ class _Group:
         if self.layout.mesh is None:
             if self._reused:  # A call moves arrays more quickly, but each call would do so again.
                 self._rows = jax.device_put(self._rows)
-            rows, result = jax.block_until_ready(program(self._rows, *arguments[0]))
+            rows, result = program(self._rows, *arguments[0])
+            if cores_are_taken():  # Or each thread would start all its jobs at once.
+                jax.block_until_ready(result)
         else:
             arguments = jax.device_get(arguments)
             joined = self._stacked(arguments) if self.layout.stacks else arguments[0]

@@ -4,10 +4,11 @@ import dataclasses
 import functools
 from typing import Any
 
+import jax
 import numpy as np
 
-from jnn.cascade import Recipe, Stopping, default, recurrent
-from jnn.core.activations import linear, sigmoid, softmax
+from jnn.cascade import Recipe, Stopping, default, outright, recurrent
+from jnn.core.activations import Activation, linear, sigmoid, softmax
 from jnn.core.settings import check_count
 from jnn.data.examples import Encoding, Output
 from jnn.data.padding import bucket
@@ -62,8 +63,8 @@ def grow(
             hold categories, times and missing values.
         y: A value, a row of values or a label, for each row or step.
         key: A JAX key, or a whole number as the seed.
-        recipe: How to grow. The default is `jnn.cascade.default()`, or on sequences
-            `jnn.cascade.recurrent()`.
+        recipe: How to grow. The default is `jnn.cascade.default()`; on sequences `recurrent()`;
+            and for classes without validation or a goal, `outright()`.
         members: Networks in the committee, 10 by default. Each holds out different rows.
         max_units: The most hidden units in a member. The default is 100 more than it starts with.
         patience: Stop once this many units in a row, 12 by default, have not lowered the
@@ -107,7 +108,7 @@ def grow(
         checkpoint=checkpoint,
         progress=progress,
     )
-    recipe = _choose_recipe(recipe, start, job.encoding)
+    recipe = _choose_recipe(recipe, start, job)
     networks = [_empty(job.encoding, recipe)] * len(job.roles) if start is None else start.members
     installed = max(int(network.n_units) for network in networks)
     max_units = installed + DEFAULT_UNITS if max_units is None else max_units
@@ -138,20 +139,21 @@ def _with_sample(own: Recipe, job: Job, recipe: Recipe) -> Recipe:
 
 
 @functools.cache  # Building a recipe takes a tenth of the time of a small fit.
-def _default_recipe(sequences: bool) -> Recipe:
-    return recurrent() if sequences else default()
+def _default_recipe(sequences: bool, every_row: bool) -> Recipe:
+    return recurrent() if sequences else outright() if every_row else default()
 
 
-def _choose_recipe(recipe: Recipe | None, start: Fit | None, encoding: Encoding) -> Recipe:
+def _choose_recipe(recipe: Recipe | None, start: Fit | None, job: Job) -> Recipe:
+    sequences = job.encoding.output is not None
     if start is not None and not isinstance(start.members[0], Cascade):
         raise ValueError("start must come from jnn.grow: only a cascade can grow further.")
     if recipe is None:
-        recipe = _default_recipe(encoding.output is not None) if start is None else start.method
+        recipe = _default_recipe(sequences, job.goal.margin > 0) if start is None else start.method
     if recipe is None:
         raise ValueError("The recipe of start had unnamed parts and was not saved. Pass recipe=.")
     if not isinstance(recipe, Recipe):
         raise ValueError(f"recipe must be a Recipe, such as jnn.cascade.classic(), not {recipe!r}.")
-    if recipe.units.delay and encoding.output is None:
+    if recipe.units.delay and not sequences:
         raise ValueError("A recurrent recipe needs x as (sequences, time, inputs), not a table.")
     return recipe
 
@@ -163,4 +165,9 @@ def _empty(encoding: Encoding, recipe: Recipe) -> Cascade:
     activation = linear
     if isinstance(targets, Labels):
         activation = softmax if targets.exclusive and recipe.outputs.takes_softmax else sigmoid
-    return Cascade.empty(inputs, targets.n_outputs, output_activation=activation)
+    return _blank(inputs, targets.n_outputs, activation, jax.dtypes.canonicalize_dtype(float))
+
+
+@functools.lru_cache(16)  # Likewise, a twentieth.
+def _blank(inputs: int, outputs: int, activation: Activation, dtype: Any) -> Cascade:
+    return Cascade.empty(inputs, outputs, output_activation=activation)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Float, UInt32
 
@@ -207,7 +208,7 @@ def prepare(
         scale=encoding.scale,
         log_target=getattr(encoding.targets, "log", False),
         goal=goal,
-        jax_enable_x64=str(np.asarray(data.y).dtype),
+        jax_enable_x64=jax.enable_x64.value,  # pyright: ignore[reportFunctionMemberAccess]
     )
     return Job(
         encoding=encoding,

@@ -4,7 +4,6 @@ import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from typing import Any
 
 import jax
@@ -42,7 +41,7 @@ def in_parallel[T](function: Callable[..., T], *arguments: Iterable[Any]) -> Ite
 class _SerialBlas:
     """Holds BLAS to one thread while any fit runs.
 
-    JAX factors matrices with SciPy's BLAS, whose idle threads spin and halve a committee's speed.
+    After each product on the host, its idle threads would spin and take a core from the kernels.
     """
 
     def __init__(self) -> None:
@@ -51,7 +50,6 @@ class _SerialBlas:
 
     @functools.cached_property
     def _controller(self) -> ThreadpoolController:
-        import_module("scipy.linalg")  # Its library must be loaded to be found.
         return ThreadpoolController().select(user_api="blas")
 
     def __enter__(self) -> None:

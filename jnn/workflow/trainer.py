@@ -123,7 +123,7 @@ class Trainer(Work):
         while any(going := [work.status == Status.RUNNING for work in works]):
             runs = [work._first if work.progress is None else work.progress.run for work in works]
             counts = [min(pace.chunk, ROOM) * goes for goes in going]
-            results = fleet.run(_advance, runs, *settings, counts)
+            results = jax.block_until_ready(fleet.run(_advance, runs, *settings, counts))
             seconds, clock = time.perf_counter() - clock if clock else 0.0, time.perf_counter()
             for work, goes, (run, history) in zip(works, going, results, strict=True):
                 if goes:
