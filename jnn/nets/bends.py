@@ -3,7 +3,8 @@
 One input's ramps add up to a broken line, so two entries of a table stand for all of them.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -21,10 +22,10 @@ class Bends(NamedTuple):
 
     inputs: Int[np.ndarray, "*members bent"]
     knots: Float[np.ndarray, "*members bent knots"]  # The last one repeats, to fill the row.
-    sums: Float[np.ndarray, "*members bent knots sums"]
+    sums: Float[np.ndarray, "*members groups bent knots sums"]
 
     @staticmethod
-    def of(ramps: Ramps, weights: Float[np.ndarray, "members sums ramps"]) -> "Bends | None":
+    def of(ramps: Ramps, weights: Float[np.ndarray, "members groups sums ramps"]) -> "Bends | None":
         """`weights @ ramps(x)` for a stack of members, or None where that product is quicker."""
         inputs, low, high, height, mean = map(np.asarray, ramps)
         bent = np.unique(inputs[(height != 0) | (mean != 0)])
@@ -41,12 +42,12 @@ class Bends(NamedTuple):
         knots = knots.reshape(len(weights), len(bent), size)
         low, high, height, mean = (part[:, None, None] for part in (low, high, height, mean))
         values = height * ((knots[..., None] - low) / (high - low)).clip(0, 1) - mean
-        sums = (values * owned[:, :, None]) @ weights.mT[:, None]
+        sums = (values * owned[:, :, None])[:, None] @ weights.mT[:, :, None]
         stacked = np.tile(bent, (len(weights), 1))
         return Bends(stacked, knots.astype(weights.dtype), sums.astype(weights.dtype))
 
-    def __call__(self, x: Float[Array, "inputs rows"]) -> Float[Array, "sums rows"]:
-        """One member's sums."""
+    def at(self, x: Float[Array, "inputs rows"]) -> Callable[[Any], Float[Array, "sums rows"]]:
+        """One member's sums, as a function of the group."""
         knots, x = jnp.asarray(self.knots), x[self.inputs]
         below = jnp.sum(x[:, None] > knots[:, 1:-1, None], axis=1, dtype=jnp.int32)
         low, high = (
@@ -55,8 +56,17 @@ class Bends(NamedTuple):
         shares = jnp.clip((x - low) / jnp.where(high > low, high - low, 1), 0, 1)
         # With the barriers, and a row's sums side by side, XLA copies them in vectors.
         below, shares = lax.optimization_barrier((below, shares))
-        total = 0
-        for sums, index, share in zip(jnp.asarray(self.sums), below, shares, strict=True):
-            first, second = (sums.at[index + step].get(mode="promise_in_bounds") for step in (0, 1))
-            total += first + share[:, None] * (second - first)
-        return lax.optimization_barrier(total).T
+
+        def of_group(group: Any) -> Float[Array, "sums rows"]:
+            total, table = 0, jnp.asarray(self.sums).at
+            for column, (index, share) in enumerate(zip(below, shares, strict=True)):
+                first, second = (
+                    table[group, column, index + step].get(
+                        mode="promise_in_bounds", wrap_negative_indices=False
+                    )
+                    for step in (0, 1)
+                )
+                total += first + share[:, None] * (second - first)
+            return lax.optimization_barrier(total).T
+
+        return of_group

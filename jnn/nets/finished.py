@@ -5,6 +5,8 @@ different sizes share one compiled program. They have no gradient.
 """
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,14 +17,15 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jnn.core.precision import full
+from jnn.core.precision import for_cpu, full
 from jnn.nets.bends import Bends
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 
 TEAM = 8  # The default pool, which the members of a committee install whole.
 STAGES = 2  # More take longer to compile, and gain little.
-FEW_ROWS = 16  # On these, starting an operation takes longer than doing it.
+TILE = 256  # Rows whose features stay in the processor's cache.
+FEW_ROWS = 32  # On these, starting an operation takes longer than doing it.
 
 Features = Float[Array, "width rows"]
 Rows = Float[Array, "rows inputs"]
@@ -36,7 +39,7 @@ class Singly(eqx.Module):
 
     def __call__(self, x: Rows) -> Outputs:
         """Each member's outputs."""
-        return lax.map(lambda network: _by_units(network, x), self.stack)
+        return lax.map(lambda network: in_tiles(partial(_by_units, network), x), self.stack)
 
 
 class InTeams(eqx.Module):
@@ -48,7 +51,7 @@ class InTeams(eqx.Module):
     def __call__(self, x: Rows) -> Outputs:
         """Each member's outputs."""
         if len(x) > FEW_ROWS:
-            return lax.map(lambda own: _by_teams(own, own.stack.n_units, x), self)
+            return lax.map(lambda one: in_tiles(partial(_by_teams, one, one.stack.n_units), x), self)
         return jax.vmap(_by_teams, (0, None, None))(self, self.stack.n_units.max(), x)
 
 
@@ -64,13 +67,30 @@ class Finished(eqx.Module):
         return jnp.tensordot(self.shares, outputs, 1, precision=full())
 
 
-def finished(model: Any) -> Any:
-    """A model with the same `batch` on tables: `Finished`, if it is made of cascades."""
+class Tiled(eqx.Module):
+    """Any other model."""
+
+    model: Any
+
+    def batch(self, x: Rows) -> Float[Array, "rows outputs"]:
+        """The outputs for many rows."""
+        return in_tiles(lambda tile: self.model.batch(tile), x)
+
+
+def in_tiles(function: Callable[[Rows], Array], x: Rows) -> Float[Array, "rows outputs"]:
+    """`function(x)`, on a CPU a `TILE` of rows at a time."""
+    if len(x) <= TILE or len(x) % TILE or not for_cpu.value:
+        return function(x)
+    return lax.collapse(lax.map(function, x.reshape(-1, TILE, x.shape[1])), 0, 2)
+
+
+def finished(model: Any) -> Finished | Tiled:
+    """A model with the same `batch` on tables."""
     if isinstance(model, Cascade):  # Even if it is small enough to pass for a team.
         alone = Committee.of([model])
         return Finished((Singly(*alone.stacks),), alone.shares)
     if not (isinstance(model, Committee) and all(isinstance(s, Cascade) for s in model.stacks)):
-        return model
+        return Tiled(model)
     stacks = jax.tree.map(np.asarray, model.stacks)
     stacks = tuple(_in_teams(stack) if _has_teams(stack) else Singly(stack) for stack in stacks)
     return Finished(stacks, model.shares)
@@ -90,13 +110,17 @@ def _by_units(network: Cascade, x: Rows) -> Float[Array, "rows outputs"]:
 def _by_teams(member: InTeams, units: Int[Array, ""], x: Rows) -> Float[Array, "rows outputs"]:
     network, kinds = member.stack, _team_kinds(member.stack)
     features = network.blank_features(x)[0]
-    bent = None if member.bends is None else member.bends(features[1 : 1 + network.n_inputs])
+    bent = None if member.bends is None else member.bends.at(features[1 : 1 + network.n_inputs])
+    teams, few = network.slots // TEAM, len(x) <= FEW_ROWS
+    groups = jnp.arange(teams + -(-len(network.output) // TEAM))
+    if bent is not None and few:  # All in one operation.
+        bent = jax.vmap(bent)(groups).__getitem__
 
     def add(team: Int[Array, ""], features: Features) -> Features:
         weights = lax.dynamic_slice_in_dim(network.hidden, team * TEAM, TEAM)[:, : len(features)]
         nets = jnp.matmul(weights, features, precision=full())
         if bent is not None:
-            nets += lax.dynamic_slice_in_dim(bent, team * TEAM, TEAM)
+            nets += bent(team)
         # Written in place kind by kind: joining them first takes a third as long again.
         for kind in np.unique(kinds):
             start, end = kinds.searchsorted([kind, kind + 1]).tolist()
@@ -106,13 +130,13 @@ def _by_teams(member: InTeams, units: Int[Array, ""], x: Rows) -> Float[Array, "
         return features
 
     # Early teams read few features, so the buffer widens in stages.
-    teams, stages = network.slots // TEAM, STAGES if len(x) > FEW_ROWS else 1
+    stages = 1 if few else STAGES
     for first, last in pairwise(sorted({teams * stage // stages for stage in range(stages + 1)})):
         features = jnp.pad(features, ((0, (last - first) * TEAM), (0, 0)))
         features = lax.fori_loop(first, jnp.minimum(last, -(-units // TEAM)), add, features)
     nets = jnp.matmul(network.output, features, precision=full())
     if bent is not None:
-        nets += bent[network.slots :][: len(nets)]
+        nets += lax.collapse(jax.vmap(bent)(groups[teams:]), 0, 2)[: len(nets)]
     return network.output_activation(nets.T)
 
 
@@ -122,7 +146,8 @@ def _in_teams(stack: Cascade) -> InTeams:
     output = np.pad(stack.output, ((0, 0), (0, 0), extra))
     ramps, columns = stack.ramps, slice(1 + stack.n_inputs, stack.n_fixed)
     spare = np.zeros_like(hidden[:, : -output.shape[1] % TEAM])  # Whole vectors copy faster.
-    bends = ramps and Bends.of(ramps, np.hstack([hidden, output, spare])[..., columns])
+    weights = np.hstack([hidden, output, spare])[..., columns]
+    bends = ramps and Bends.of(ramps, weights.reshape(len(weights), -1, TEAM, weights.shape[-1]))
     if bends:
         ramps, hidden, output = None, np.delete(hidden, columns, 2), np.delete(output, columns, 2)
     return InTeams(dataclasses.replace(stack, hidden=hidden, output=output, ramps=ramps), bends)

@@ -5,33 +5,37 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from jnn.core.linalg import put
 from jnn.core.precision import for_cpu
 from jnn.core.programs import compiled, make_room
 from jnn.data.blocks import View
 from jnn.data.layout import Layout
 from jnn.data.padding import padded
-from jnn.nets.finished import finished
+from jnn.nets.finished import TILE, finished
 from jnn.workflow.threads import in_parallel
 
-TILE = 256  # Rows whose features stay in the processor's cache.
 BLOCK = 4096
-# For tables of up to so many rows. Each size rounds in its own way, so a lone row gets no other.
-SMALLER_BLOCKS = {32: 4, 2048: TILE}
+FEW = 32  # So few rows are run singly: each size of block rounds in its own way.
+SMALLER_BLOCKS = {FEW: FEW, 2048: TILE}  # For tables of up to so many rows.
 SEQUENCE_BLOCKS = (1, 8, 64, 512, BLOCK)
 
 Flat = Float[np.ndarray, "steps columns"]
 
 
 @partial(compiled, static_argnums=0)
-def _batch(structure: Any, weights: list[Array], x: Float[Array, "rows inputs"]) -> Array:
+def _batch(structure: Any, weights: list[Array], x: Float[Array, "rows inputs"], real: int) -> Array:
+    """The outputs of the first `real` rows, and anything for the others."""
     model = jax.tree.unflatten(structure, weights)
-    if len(x) <= TILE or not for_cpu.value:
+    if len(x) > FEW or not for_cpu.value:
         return model.batch(x)
-    tiles = x.reshape(-1, TILE, x.shape[1])
-    return jax.lax.collapse(jax.lax.map(lambda tile: model.batch(tile), tiles), 0, 2)
+    one = jax.jit(lambda row: model.batch(row[None])[0])
+    like = jax.eval_shape(one, x[0])
+    blank = jnp.zeros((FEW, *like.shape), like.dtype)
+    return jax.lax.fori_loop(0, real, lambda row, outputs: put(outputs, row, one(x[row])), blank)
 
 
 @compiled
@@ -59,7 +63,7 @@ class Predictor:
         def outputs(start: int) -> Flat:
             x = encode(table[start : start + size])
             whole = x if len(x) == size else padded(x, size)
-            return np.asarray(_batch(self._structure, weights, whole))[: len(x)]
+            return np.asarray(_batch(self._structure, weights, whole, len(x)))[: len(x)]
 
         blocks = [outputs(0)]  # Alone, so that only one thread compiles.
         starts = range(size, rows, size)
