@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 
 from benchmarks.measure import Row
-from jnn.workflow.devices import core_count
+from jnn.runtime.devices import core_count
 
 PACKAGES = ("jax", "numpy", "pandas", "scikit-learn", "statsmodels", "torch", "catboost", "evosax")
 

@@ -17,7 +17,7 @@ from benchmarks import fann
 from benchmarks.measure import MissingError, Row, Timed, clock, in_turns, peer, rmse
 from jnn.cascade.pool import recruit
 from jnn.core.precision import in_full_precision
-from jnn.workflow.devices import core_count
+from jnn.runtime.devices import core_count
 
 COLUMNS, TEST_ROWS, EPOCHS = 32, 10_000, 40
 

@@ -27,20 +27,20 @@ if TYPE_CHECKING:
     from jnn.nets.mlp import MLP as MLP
     from jnn.nets.pytorch import from_torch as from_torch
     from jnn.nets.rnn import RNN as RNN
-    from jnn.workflow.cross_validation import cross_validate as cross_validate
-    from jnn.workflow.cross_validation import learning_curve as learning_curve
-    from jnn.workflow.evaluation import evaluate as evaluate
-    from jnn.workflow.experiments import experiment as experiment
+    from jnn.studies.cross_validation import cross_validate as cross_validate
+    from jnn.studies.cross_validation import learning_curve as learning_curve
+    from jnn.studies.evaluation import evaluate as evaluate
+    from jnn.studies.experiments import experiment as experiment
+    from jnn.studies.lags import gradient_by_lag as gradient_by_lag
+    from jnn.studies.sensitivity import sensitivity as sensitivity
     from jnn.workflow.files import load as load
     from jnn.workflow.files import save as save
     from jnn.workflow.fit import Fit as Fit
     from jnn.workflow.forecaster import Forecaster as Forecaster
     from jnn.workflow.forecasting import forecast as forecast
     from jnn.workflow.growing import grow as grow
-    from jnn.workflow.lags import gradient_by_lag as gradient_by_lag
     from jnn.workflow.language_model import LanguageModel as LanguageModel
     from jnn.workflow.learning_text import learn_text as learn_text
-    from jnn.workflow.sensitivity import sensitivity as sensitivity
     from jnn.workflow.sweeping import Sweep as Sweep
     from jnn.workflow.sweeping import sweep as sweep
     from jnn.workflow.training import train as train
@@ -61,19 +61,19 @@ _HOMES = {
     "Split": "data.splits",
     "Status": "core.status",
     "Sweep": "workflow.sweeping",
-    "cross_validate": "workflow.cross_validation",
-    "evaluate": "workflow.evaluation",
-    "experiment": "workflow.experiments",
+    "cross_validate": "studies.cross_validation",
+    "evaluate": "studies.evaluation",
+    "experiment": "studies.experiments",
     "forecast": "workflow.forecasting",
     "from_torch": "nets.pytorch",
-    "gradient_by_lag": "workflow.lags",
+    "gradient_by_lag": "studies.lags",
     "grow": "workflow.growing",
     "learn_text": "workflow.learning_text",
-    "learning_curve": "workflow.cross_validation",
+    "learning_curve": "studies.cross_validation",
     "load": "workflow.files",
     "register": "core.registry",
     "save": "workflow.files",
-    "sensitivity": "workflow.sensitivity",
+    "sensitivity": "studies.sensitivity",
     "sweep": "workflow.sweeping",
     "train": "workflow.training",
 }

@@ -7,7 +7,8 @@ import numpy as np
 
 import jnn
 from jnn.core import blocks
-from jnn.workflow import batch_sharing, fleet
+from jnn.runtime import fleet
+from jnn.workflow import batch_sharing
 
 SMALL_LIMITS = [
     (fleet, "SHARD_ROWS", 32),

@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from jnn.data.examples import Examples
-from jnn.workflow.baseline import Linear
+from jnn.studies.baseline import Linear
 
 
 def predicted(x, y, task, weight=None, output=None, rows=100):

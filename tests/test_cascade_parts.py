@@ -15,7 +15,7 @@ from jnn.cascade import Direct, Searched, classic, covariance, default, projecte
 from jnn.cascade.cache import Cache
 from jnn.cascade.pool import candidate_problem
 from jnn.core.activations import ACTIVATIONS, sigmoid
-from jnn.core.linalg import whitening
+from jnn.core.linalg import solved, whitening
 from jnn.optim import Gradient, rprop
 from tests.helpers import NUMPY
 
@@ -35,12 +35,25 @@ def weighted_rows(outputs=2, rows=40):
     return jnn.Data(x, y, random.uniform(0.2, 2, rows))
 
 
-def pool_after_two_units(recipe):
-    growth = jax.jit(jnn.cascade.grow)(
-        jnn.Cascade.empty(3, 2, 4), weighted_rows(), recipe, KEY, jnn.cascade.Stopping(max_units=2)
-    )
-    objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
-    return growth, *candidate_problem(growth.latest, objective, recipe, 1, KEY)
+def pool_after(units, recipe, slots=4):
+    """The growth so far, and a way to compute `measure(pool, problem)` of the next pool."""
+    empty, stop = jnn.Cascade.empty(3, 2, slots), jnn.cascade.Stopping(max_units=units)
+    growth = jax.jit(jnn.cascade.grow)(empty, weighted_rows(), recipe, KEY, stop)
+
+    def set_up(growth):
+        objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
+        return candidate_problem(growth.latest, objective, recipe, recipe.stride, KEY)
+
+    # One program, where running it eagerly would compile hundreds.
+    return growth, lambda measure: jax.jit(lambda growth: measure(*set_up(growth)))(growth)
+
+
+def values_and_fitness(pool, problem):
+    return pool.values(problem.start), problem.fitness(problem.start)
+
+
+def slope(_, problem):
+    return jax.grad(lambda genomes: problem.fitness(genomes).sum())(problem.start)
 
 
 @pytest.mark.parametrize("name", NUMPY)
@@ -50,61 +63,60 @@ def test_activations_match_their_formulas(name):
 
 
 def test_the_covariance_score_and_its_gradient_are_the_papers():
-    growth, pool, problem = pool_after_two_units(classic())
+    growth, of_pool = pool_after(2, classic())
     features, (_, y, w, *_) = np.asarray(growth.training.features), weighted_rows()
     error = y.T - np.asarray(growth.latest.output) @ features
     centred = error - np.average(error, 1, w, keepdims=True)
     divisor = (w * error**2).sum() * w.sum() * 6
-    values = NUMPY["symmetric_sigmoid"](np.asarray(problem.start) @ features)
+    values = NUMPY["symmetric_sigmoid"](np.asarray(of_pool(lambda _, p: p.start)) @ features)
     correlation = (w * (values - np.average(values, 1, w, keepdims=True))) @ centred.T
-    np.testing.assert_allclose(pool.values(problem.start), values, atol=1e-12)
-    np.testing.assert_allclose(problem.fitness(problem.start), abs(correlation).sum(1) / divisor)
+    found = of_pool(values_and_fitness)
+    np.testing.assert_allclose(found[0], values, atol=1e-12)
+    np.testing.assert_allclose(found[1], abs(correlation).sum(1) / divisor)
     # dS/dw = sum over p, o of sign_o (E_po - mean E_o) f'_p I_p
-    slope = (np.sign(correlation) @ centred * w * (0.25 - values**2)) @ features.T / divisor
-    gradient = jax.grad(lambda genomes: problem.fitness(genomes).sum())(problem.start)
-    np.testing.assert_allclose(gradient, slope, atol=1e-12)
+    expected = (np.sign(correlation) @ centred * w * (0.25 - values**2)) @ features.T / divisor
+    np.testing.assert_allclose(of_pool(slope), expected, atol=1e-12)
 
 
 def test_the_projected_score_is_the_fall_in_loss_after_a_refit():
-    growth, pool, problem = pool_after_two_units(default(ridge=0.0, decay=0.0))
+    growth, of_pool = pool_after(2, default(ridge=0.0, decay=0.0))
     features, (_, y, w, *_) = np.asarray(growth.training.features)[:6], weighted_rows()
 
     def loss(features):
         root = np.sqrt(w)[:, None]
         return np.linalg.lstsq(root * features.T, root * y)[1].sum() / 2
 
-    falls = [loss(features) - loss(np.vstack([features, v])) for v in pool.values(problem.start)]
-    np.testing.assert_allclose(problem.fitness(problem.start), falls, rtol=1e-6)
+    values, fitness = of_pool(values_and_fitness)
+    falls = [loss(features) - loss(np.vstack([features, v])) for v in np.asarray(values)]
+    np.testing.assert_allclose(fitness, falls, rtol=1e-6)
 
 
 @pytest.mark.parametrize("score", [covariance, projected])
 def test_candidate_gradients_agree_with_finite_differences_and_plain_autodiff(score, monkeypatch):
     kinds = ("tanh", "gaussian", "sine", "smooth_relu")
-    _, _, problem = pool_after_two_units(default(kinds, siblings=True).replace(score=score))
-
-    def total(genomes):
-        return problem.fitness(genomes).sum()
-
-    gradient = jax.grad(total)(problem.start)
-    direction = jax.random.normal(KEY, gradient.shape)
-    difference = total(problem.start + 1e-6 * direction) - total(problem.start - 1e-6 * direction)
-    assert np.vdot(gradient, direction) == pytest.approx(float(difference) / 2e-6, rel=1e-5)
+    _, of_pool = pool_after(2, default(kinds, siblings=True).replace(score=score))
+    gradient = of_pool(slope)
+    step = 1e-6 * np.random.default_rng(0).normal(size=gradient.shape)
+    change = of_pool(lambda _, p: p.fitness(p.start + step) - p.fitness(p.start - step)).sum()
+    assert np.vdot(gradient, step) == pytest.approx(float(change) / 2, rel=1e-5)
     monkeypatch.setattr("jnn.core.linalg._product", lambda vector, matrix: vector @ matrix.plain)
-    np.testing.assert_allclose(gradient, jax.jacfwd(total)(problem.start), atol=1e-10)
+    plain = of_pool(lambda _, p: jax.jacfwd(lambda genomes: p.fitness(genomes).sum())(p.start))
+    np.testing.assert_allclose(gradient, plain, atol=1e-10)
 
 
 def test_whitened_genomes_become_weights_with_the_same_outputs():
-    growth, pool, problem = pool_after_two_units(default("tanh"))
-    values = np.tanh(pool.weights(problem.start) @ growth.training.features)
-    np.testing.assert_allclose(pool.values(problem.start), values, atol=1e-9)
+    growth, of_pool = pool_after(2, default(ridge=1.0))
+    weights, values = of_pool(lambda pool, p: (pool.weights(p.start), pool.values(p.start)))
+    np.testing.assert_allclose(values, np.tanh(weights @ growth.training.features), atol=1e-9)
 
 
 def fitted_outputs(fit, data, activation):
     network = jnn.Cascade.empty(3, data.y.shape[1], 0, activation)
     objective = fit.objective(network.output_activation, Cache.of(network, data))
     weights = jnp.asarray(network.output)
+    step = jax.jit(lambda weights: fit(objective, weights, jnp.ones((1, 4), bool), KEY))
     for _ in range(3):
-        weights, _ = fit(objective, weights, jnp.ones((1, 4), bool), KEY)
+        weights, _ = step(weights)
     return weights, float(fit.penalty(objective, weights @ objective.cache.features))
 
 
@@ -128,7 +140,7 @@ def test_direct_class_outputs_are_logistic_regression(classes):
     activation = "sigmoid" if classes == 2 else "softmax"
     fit = FixedRidge(2.0, threshold=1e-12)
     weights, _ = fitted_outputs(fit, jnn.Data(x, target, weight), activation)
-    oracle = LogisticRegression(C=0.5, tol=1e-10).fit(x, labels, weight)
+    oracle = LogisticRegression(alpha=2.0, tol=1e-10).fit(x, labels, weight)
     np.testing.assert_allclose(weights[:, 1:], oracle.coef_, atol=1e-5)
 
 
@@ -155,9 +167,17 @@ def test_whitening_survives_dependent_features_in_float32(seed, rank):
     random = np.random.default_rng(seed)
     features = (random.normal(size=(12, rank)) @ random.normal(size=(rank, 300))).astype("f")
     features[-1] = 0
-    basis = np.asarray(whitening(jnp.asarray(features @ features.T))) @ features
+    basis = np.asarray(jax.jit(whitening)(jnp.asarray(features @ features.T))) @ features
     assert np.linalg.eigvalsh(basis @ basis.T).max() < 1.05
     np.testing.assert_allclose(features @ basis.T @ basis, features, atol=0.05 * features.max())
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 3, 8]))
+def test_a_small_system_is_solved_as_by_lapack(seed, size):
+    random = np.random.default_rng(seed)
+    root, right = random.normal(size=(size, size + 1)), random.normal(size=(size, 2))
+    expected = np.linalg.solve(root @ root.T, right)
+    np.testing.assert_allclose(jax.jit(solved)(root @ root.T, right), expected, rtol=1e-7)
 
 
 def team(**settings):
@@ -167,24 +187,21 @@ def team(**settings):
 
 @pytest.mark.parametrize("slots", [3, 70])  # With the basis multiplied out, and without.
 def test_a_teams_score_and_slope_are_those_of_a_refit_with_all_its_units(slots):
-    recipe, (_, y, w, *_) = team(), weighted_rows()
-    stop = jnn.cascade.Stopping(max_units=0)
-    growth = jax.jit(jnn.cascade.grow)(
-        jnn.Cascade.empty(3, 2, slots), weighted_rows(), recipe, KEY, stop
-    )
-    objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
-    pool, problem = candidate_problem(growth.latest, objective, recipe, 3, KEY)
+    (growth, of_pool), (_, y, w, *_) = pool_after(0, team(), slots), weighted_rows()
 
     def loss(features):
         weights = jnp.linalg.solve(features * w[None] @ features.T, features * w[None] @ y)
         return jnp.sum(w @ (features.T @ weights - y) ** 2) / 2
 
-    def fall(genomes):
-        features = growth.training.features[:4]
-        return loss(features) - loss(jnp.vstack([features, pool.values(genomes)]))
+    def both(pool, problem):
+        def fall(genomes):
+            features = growth.training.features[:4]
+            return loss(features) - loss(jnp.vstack([features, pool.values(genomes)]))
 
-    found = jax.value_and_grad(lambda genomes: problem.fitness(genomes)[0])(problem.start)
-    for ours, expected in zip(found, jax.value_and_grad(fall)(problem.start), strict=True):
+        ways = (lambda genomes: problem.fitness(genomes)[0], fall)
+        return [jax.value_and_grad(way)(problem.start) for way in ways]
+
+    for ours, expected in zip(*of_pool(both), strict=True):
         np.testing.assert_allclose(ours, expected, rtol=1e-5, atol=1e-8)
 
 

@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 
 import jnn
+from jnn.runtime import checkpoint, pace
 from jnn.storage import file
-from jnn.workflow import checkpoint, grower, pace, trainer
+from jnn.workflow import grower, trainer
 from tests.helpers import assert_same
 
 RANDOM = np.random.default_rng(0)

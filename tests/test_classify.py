@@ -94,3 +94,10 @@ def test_growing_further_refuses_a_new_class():
     x, y = parity(2)
     with pytest.raises(ValueError, match=r"label 2 in row 1.*\[0, 1\]"):
         jnn.grow(x, 2 * y, start=solve(x, y))
+
+
+def test_parity_is_solved_with_few_units_by_default():
+    x, y = jnn.datasets.parity(7)
+    fits = [solve(x, y, key=key) for key in range(10)]
+    assert {fit.status for fit in fits} == {"goal"}
+    assert max(fit.n_units for fit in fits) <= 5  # Fahlman and Lebiere needed 4 or 5.

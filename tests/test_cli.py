@@ -17,9 +17,9 @@ from jnn.cli import build_parser, main
 from jnn.cli.fitters import choose_fitter
 from jnn.cli.output import as_csv
 from jnn.cli.steps import even_steps
+from jnn.runtime.checkpoint import Checkpoint
+from jnn.runtime.pace import Pace
 from jnn.workflow import memory
-from jnn.workflow.checkpoint import Checkpoint
-from jnn.workflow.pace import Pace
 from tests.helpers import rmse
 
 SMALL = "--members 1 --max-units 8"

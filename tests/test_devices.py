@@ -11,7 +11,7 @@ import pytest
 
 import jnn
 from jnn.core.blocks import over_blocks
-from jnn.workflow import devices
+from jnn.runtime import devices
 from tests.fits_on_devices import predictions
 
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-3}  # Sums are taken in another order.

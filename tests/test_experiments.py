@@ -54,7 +54,7 @@ def test_solvers_are_compared_from_fresh_weights(table):
 
 def test_sequences_and_classes_leave_each_core_to_its_own_run(table, monkeypatch):
     monkeypatch.setattr("jnn.workflow.batch_sharing.LEAST_WORK", 0)
-    monkeypatch.setattr("jnn.workflow.devices.two_cores", lambda: pytest.fail("A batch is shared."))
+    monkeypatch.setattr("jnn.runtime.devices.two_cores", lambda: pytest.fail("A batch is shared."))
     x, y = table[0].reshape(20, 10, 3), table[1].reshape(20, 10) > 0
     results = jnn.experiment(
         x, y, model=lambda key: jnn.RNN("simple", 3, 4, 1, key=key), seeds=1, epochs=1

@@ -17,8 +17,8 @@ from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 from jnn.nets.finished import InTeams, finished
 from jnn.nets.ramps import Ramps
+from jnn.runtime.threads import in_parallel
 from jnn.workflow.predicting import Predictor, table_outputs
-from jnn.workflow.threads import in_parallel
 from tests.helpers import numpy_cascade
 
 SMALL = {"members": 2, "max_units": 8}

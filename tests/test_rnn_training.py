@@ -9,7 +9,8 @@ import pytest
 
 import jnn
 from jnn.datasets import adding
-from jnn.workflow import batch_sharing, devices, trainer
+from jnn.runtime import devices
+from jnn.workflow import batch_sharing, trainer
 from tests.cells import Minimal, assert_close, jiggled
 from tests.helpers import assert_same, rmse
 

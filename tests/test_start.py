@@ -58,7 +58,7 @@ def test_commands_load_only_what_they_use_and_compile_only_once(tmp_path, table)
     pd.DataFrame(table[0]).add_prefix("x").assign(y=table[1]).to_csv(file, index=False)
     fit = ("fit", file, "--target", "y", "--out", model, "--members", 1, "--max-units", 0)
     modules = loaded_by(tmp_path, *fit)
-    assert "jnn.workflow.evaluation" in modules
+    assert "jnn.studies.evaluation" in modules
     assert not modules & (HEAVY | OTHER_MODELS)
     first = jnn.load(model).network.output
     assert json.loads(python(tmp_path, TRACES, *fit)) == []

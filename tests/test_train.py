@@ -255,7 +255,7 @@ def test_ctrl_c_returns_the_network_so_far(table, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("jnn.workflow.pace.Pace.report", interrupt)
+    monkeypatch.setattr("jnn.runtime.pace.Pace.report", interrupt)
     fit = train(table, solver=optim.gd(), validation=None)
     assert fit.status == "interrupted"
     assert fit.history.training_error[fit.history.kept].item() < fit.history.training_error[0]

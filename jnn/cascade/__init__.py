@@ -27,8 +27,8 @@ __all__ = [
     "default",
     "genetic",
     "grow",
-    "projected",
     "outright",
+    "projected",
     "pruned",
     "recurrent",
 ]

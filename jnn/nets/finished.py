@@ -51,7 +51,7 @@ class InTeams(eqx.Module):
     def __call__(self, x: Rows) -> Outputs:
         """Each member's outputs."""
         if len(x) > FEW_ROWS:
-            return lax.map(lambda one: in_tiles(partial(_by_teams, one, one.stack.n_units), x), self)
+            return lax.map(lambda m: in_tiles(partial(_by_teams, m, m.stack.n_units), x), self)
         return jax.vmap(_by_teams, (0, None, None))(self, self.stack.n_units.max(), x)
 
 

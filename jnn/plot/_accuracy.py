@@ -7,7 +7,7 @@ import numpy as np
 from jnn.core.settings import check_choice, check_count
 from jnn.data.targets import Labels, Task, Values
 from jnn.plot._axes import GREY, SPLITS, Axes, axes, expect, legend, literal
-from jnn.workflow.answers import Splits, answers_by_split, read_for
+from jnn.studies.answers import Splits, answers_by_split, read_for
 from jnn.workflow.fit import Fit
 
 MOST_POINTS = 5000  # Of a split. The figures are of all its rows.

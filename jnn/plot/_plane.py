@@ -16,7 +16,7 @@ from jnn.nets.cascade import Cascade
 from jnn.plot._accuracy import MOST_POINTS, class_names, has_confusion
 from jnn.plot._axes import Axes, axes, colour, expect, input_label, legend
 from jnn.plot._wiring import cascade_of
-from jnn.workflow.answers import read_for
+from jnn.studies.answers import read_for
 from jnn.workflow.fit import Fit
 
 SIDE = 192  # Points along each input.

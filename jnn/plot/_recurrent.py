@@ -8,8 +8,8 @@ import numpy as np
 from jnn.core.settings import check_count
 from jnn.nets.rnn import RNN
 from jnn.plot._axes import Axes, axes, colour, expect, legend, literal, whole_ticks
+from jnn.studies.lags import gradient_by_lag
 from jnn.workflow.fit import Fit
-from jnn.workflow.lags import gradient_by_lag
 
 
 def gates(model: RNN | Fit, sequence: Any, *, layer: int = 0, ax: Axes | None = None) -> Axes:

@@ -22,10 +22,10 @@ from jnn.plot._recurrent import gates, gradient_flow
 from jnn.plot._studies import sensitivity, sweep
 from jnn.plot._wiring import wiring
 from jnn.storage.file import PathLike, write_atomically
+from jnn.studies.sensitivity import sensitivity as measure_sensitivity
 from jnn.workflow.fit import Fit
 from jnn.workflow.forecaster import Forecaster
 from jnn.workflow.language_model import LanguageModel
-from jnn.workflow.sensitivity import sensitivity as measure_sensitivity
 from jnn.workflow.sweeping import Sweep
 
 MOST_OUTPUTS = 8  # Outputs or series that get pictures of their own.

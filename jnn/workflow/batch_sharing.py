@@ -11,10 +11,10 @@ from jaxtyping import PyTree
 from jnn.core.data import Data
 from jnn.nets.foreign import Foreign
 from jnn.nets.rnn import RNN
+from jnn.runtime import devices
+from jnn.runtime.fleet import Layout
+from jnn.runtime.threads import cores_are_taken
 from jnn.training import Plan, Run
-from jnn.workflow import devices
-from jnn.workflow.fleet import Layout
-from jnn.workflow.threads import cores_are_taken
 
 # Below this many multiplications for each device and update, waiting costs what sharing saves.
 LEAST_WORK, LEAST_ACCELERATOR_WORK = 1e6, 1e9

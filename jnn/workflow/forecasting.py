@@ -13,6 +13,7 @@ from jnn.data.blocks import Table
 from jnn.data.series import SeriesColumns, first_complete, held, read_series
 from jnn.nets.cells import CELLS
 from jnn.nets.rnn import RNN
+from jnn.runtime.threads import serial_blas
 from jnn.series import autoregression
 from jnn.series.autoregression import Autoregression
 from jnn.series.diagnosis import longest_season, wanders
@@ -21,7 +22,6 @@ from jnn.workflow.fit import Fit
 from jnn.workflow.forecaster import MAX_HORIZON, Blend, Forecaster, joined
 from jnn.workflow.growing import grow
 from jnn.workflow.hybrid import Forecasts, Hybrid, Origins, learn_correction
-from jnn.workflow.threads import serial_blas
 from jnn.workflow.training import train
 
 HORIZON = 12

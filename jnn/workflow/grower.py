@@ -17,19 +17,19 @@ from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
 from jnn.nets.wiring import without_dead_units
 from jnn.optim import Gradient
+from jnn.runtime.fleet import Fleet, Layout
+from jnn.runtime.pace import Pace
 from jnn.workflow import memory
 from jnn.workflow.fit import Fit
-from jnn.workflow.fleet import Fleet, Layout
 from jnn.workflow.growth_records import growth_records
 from jnn.workflow.job import Job
 from jnn.workflow.members import STAGES, Member, grow_on, load
-from jnn.workflow.pace import Pace
 from jnn.workflow.running import Work
 from jnn.workflow.sizing import OutOfFold, Outputs, Sizing
 
 DEFAULT_UNITS = 100  # A fit that may grow further is only refused if these do not fit.
 FEW_ROWS = 4096  # On so few, empty slots cost far less than a second compile.
-ROOMS = (20, 48, DEFAULT_UNITS)
+ROOMS = SMALL_ROOM, USUAL_ROOM, TEAM_ROOM = 20, 48, DEFAULT_UNITS
 
 
 class Progress(NamedTuple):
@@ -199,9 +199,9 @@ class Grower(Work):
         """Empty slots cost time, and each new room a compile."""
         few, most = len(self.job.roles[0]) <= FEW_ROWS, self._stopping.max_units
         if self.job.goal.margin > 0:  # Problems that are solved outright need few units.
-            slots = ROOMS[0]
+            slots = SMALL_ROOM
         else:
-            slots = ROOMS[2] if few and self._recipe.units.team else ROOMS[1]
+            slots = TEAM_ROOM if few and self._recipe.units.team else USUAL_ROOM
         while slots < size + self._recipe.stride:
             slots = 2 * slots + 4
         if few and most:  # Nearby limits then share a program.

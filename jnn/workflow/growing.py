@@ -168,6 +168,6 @@ def _empty(encoding: Encoding, recipe: Recipe) -> Cascade:
     return _blank(inputs, targets.n_outputs, activation, jax.dtypes.canonicalize_dtype(float))
 
 
-@functools.lru_cache(16)  # Likewise, a twentieth.
+@functools.lru_cache(16)  # Equinox builds modules slowly. `dtype` only tells them apart.
 def _blank(inputs: int, outputs: int, activation: Activation, dtype: Any) -> Cascade:
     return Cascade.empty(inputs, outputs, output_activation=activation)

@@ -22,8 +22,8 @@ from jnn.data.splits import Role, Roles, Split
 from jnn.data.targets import Head, Task, Values
 from jnn.data.tokens import Tokens
 from jnn.nets.committee import Committee
+from jnn.runtime.checkpoint import Checkpoint
 from jnn.storage.file import PathLike
-from jnn.workflow.checkpoint import Checkpoint
 from jnn.workflow.fit import Fit
 from jnn.workflow.predicting import table_outputs
 from jnn.workflow.uncertainty import HeldOut, Misses, calibrated

@@ -12,8 +12,8 @@ from jnn.core.blocks import ACCELERATOR_CELLS
 from jnn.data.splits import Role
 from jnn.nets.cascade import Cascade
 from jnn.optim import LevenbergMarquardt
+from jnn.runtime import devices
 from jnn.training import Plan
-from jnn.workflow import devices
 from jnn.workflow.job import Job
 
 SMALL = 2**27  # Bytes that any machine has, so that small fits need not ask.

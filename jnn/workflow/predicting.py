@@ -16,7 +16,7 @@ from jnn.data.blocks import View
 from jnn.data.layout import Layout
 from jnn.data.padding import padded
 from jnn.nets.finished import TILE, finished
-from jnn.workflow.threads import in_parallel
+from jnn.runtime.threads import in_parallel
 
 BLOCK = 4096
 FEW = 32  # So few rows are run singly: each size of block rounds in its own way.
@@ -27,7 +27,9 @@ Flat = Float[np.ndarray, "steps columns"]
 
 
 @partial(compiled, static_argnums=0)
-def _batch(structure: Any, weights: list[Array], x: Float[Array, "rows inputs"], real: int) -> Array:
+def _batch(
+    structure: Any, weights: list[Array], x: Float[Array, "rows inputs"], real: int
+) -> Array:
     """The outputs of the first `real` rows, and anything for the others."""
     model = jax.tree.unflatten(structure, weights)
     if len(x) > FEW or not for_cpu.value:

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from jnn.core.status import Status
-from jnn.workflow import devices, memory
-from jnn.workflow.checkpoint import Checkpoint
+from jnn.runtime import devices
+from jnn.runtime.checkpoint import Checkpoint
+from jnn.runtime.pace import Pace
+from jnn.runtime.threads import in_parallel, serial_blas
+from jnn.workflow import memory
 from jnn.workflow.fit import Fit
 from jnn.workflow.job import Job
-from jnn.workflow.pace import Pace
-from jnn.workflow.threads import in_parallel, serial_blas
 
 MAX_RUNS = 100_000
 WAVE = 256  # The most networks on a device at once.

@@ -16,10 +16,10 @@ from jnn.core.status import Status
 from jnn.data.targets import Task
 from jnn.nets.committee import Committee
 from jnn.nets.mlp import MLP
+from jnn.runtime.checkpoint import Checkpoint
 from jnn.storage.file import PathLike
 from jnn.training import Plan, Stopping
 from jnn.training.surface import LossName
-from jnn.workflow.checkpoint import Checkpoint
 from jnn.workflow.fit import Fit
 from jnn.workflow.job import AUTO, Job, prepare
 from jnn.workflow.paused import Paused

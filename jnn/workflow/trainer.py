@@ -14,14 +14,15 @@ from jnn.core.data import Data
 from jnn.core.keys import as_key, is_key
 from jnn.core.programs import compiled
 from jnn.core.status import Status
+from jnn.runtime import devices
+from jnn.runtime.fleet import Fleet
+from jnn.runtime.pace import CHUNK_SECONDS, Pace
 from jnn.training import History, Plan, Run, Stopping, advance, begin
 from jnn.training.loop import measured, surface_of
-from jnn.workflow import devices, memory
+from jnn.workflow import memory
 from jnn.workflow.batch_sharing import training_layout
 from jnn.workflow.fit import Fit
-from jnn.workflow.fleet import Fleet
 from jnn.workflow.job import Job
-from jnn.workflow.pace import CHUNK_SECONDS, Pace
 from jnn.workflow.paused import Paused
 from jnn.workflow.running import Work
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jnn.data.splits import Role
-from jnn.workflow.answers import Answers, answers_by_split, by_split, read_for, score_rows
-from jnn.workflow.baseline import Linear, has_baseline
+from jnn.studies.answers import Answers, answers_by_split, by_split, read_for, score_rows
+from jnn.studies.baseline import Linear, has_baseline
 from jnn.workflow.fit import Fit
 
 

@@ -8,6 +8,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from jnn.core.precision import default_platform
+
 AXIS = "devices"
 
 
@@ -29,7 +31,7 @@ def on_one_cpu() -> bool:
 
 def has_accelerator() -> bool:
     """Whether the devices are GPUs or TPUs."""
-    return devices()[0].platform != "cpu"
+    return default_platform() != "cpu"
 
 
 def mesh() -> Mesh:

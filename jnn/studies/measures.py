@@ -9,7 +9,7 @@ from scipy import stats
 
 from jnn.core.status import Status
 from jnn.data.splits import Role
-from jnn.workflow.answers import Answers, read_for
+from jnn.studies.answers import Answers, read_for
 from jnn.workflow.fit import Fit
 
 Measures = dict[str, float]

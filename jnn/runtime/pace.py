@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from jnn.workflow.devices import agreed, leads
+from jnn.runtime.devices import agreed, leads
 
 CHUNK_SECONDS = 0.25  # The longest that Ctrl-C and the progress bar should wait.
 QUIET_SECONDS = 1.0

@@ -9,7 +9,7 @@ from jnn.data.examples import Encoding, Examples
 from jnn.data.scaling import Scaler, Table
 from jnn.data.targets import Labels
 from jnn.data.tokens import Tokens
-from jnn.workflow.answers import Answers
+from jnn.studies.answers import Answers
 
 RIDGE = 1e-6  # Only enough to settle columns that repeat each other.
 

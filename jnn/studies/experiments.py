@@ -18,11 +18,11 @@ from jnn.core.settings import check_choice, check_count, check_number
 from jnn.data.examples import as_split
 from jnn.data.splits import Split
 from jnn.nets.mlp import MLP
+from jnn.runtime.checkpoint import Checkpoint
 from jnn.storage.file import PathLike
+from jnn.studies.measures import measures_of, summary_table
 from jnn.workflow import growing, training
-from jnn.workflow.checkpoint import Checkpoint
 from jnn.workflow.job import AUTO
-from jnn.workflow.measures import measures_of, summary_table
 from jnn.workflow.running import MAX_RUNS, Work, finish_all
 
 

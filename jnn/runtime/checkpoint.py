@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from jnn.runtime import devices
 from jnn.storage import file
 from jnn.storage.digest import digest
-from jnn.workflow import devices
 
 SECONDS = 2.0  # The least time between two writes.
 SHARE = 0.05  # The most of a run's time that goes to writing.

@@ -14,8 +14,8 @@ from jnn.data.examples import Examples, Output, as_split, choose_task
 from jnn.data.padding import shared_sizes
 from jnn.data.splits import Role, Split
 from jnn.data.targets import Task
-from jnn.workflow.answers import Answers, read_for, score_rows
-from jnn.workflow.baseline import Linear, has_baseline
+from jnn.studies.answers import Answers, read_for, score_rows
+from jnn.studies.baseline import Linear, has_baseline
 from jnn.workflow.fit import Fit
 from jnn.workflow.job import UnusedGroupsError
 

@@ -14,9 +14,9 @@ from jaxtyping import PyTree
 from jnn.core.programs import compiled
 from jnn.data.padding import padded
 from jnn.optim.genetic import POPULATION
-from jnn.workflow import devices
-from jnn.workflow.devices import AXIS
-from jnn.workflow.threads import cores_are_taken, in_parallel
+from jnn.runtime import devices
+from jnn.runtime.devices import AXIS
+from jnn.runtime.threads import cores_are_taken, in_parallel
 
 Kernel = Callable[..., tuple[PyTree, PyTree]]
 

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 from threadpoolctl import ThreadpoolController
 
-from jnn.workflow.devices import core_count
+from jnn.runtime.devices import core_count
 
 _THREAD_NAME = "jnn-core"
 

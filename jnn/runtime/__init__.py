@@ -1,0 +1,1 @@
+"""Where and when work runs: devices, threads, chunks and checkpoints. It knows no network."""

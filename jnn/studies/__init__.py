@@ -1,0 +1,1 @@
+"""Judging fits: scores, cross-validation, experiments and sensitivity."""
