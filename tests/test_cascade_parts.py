@@ -213,3 +213,22 @@ def test_teams_on_sampled_rows_keep_the_cache_true():
     np.testing.assert_allclose(growth.training.features, features, atol=1e-10)
     np.testing.assert_allclose(growth.training.gram, features * data.weight @ features.T, atol=1e-9)
     assert growth.history.training_error[8].sum() < 0.85 * growth.history.training_error[0].sum()
+
+
+class Probe(jnn.optim.Search):
+    """Gives, as its genome, the slope of the fitness less its finite differences."""
+
+    size: int = 1
+
+    def __call__(self, problem, key):
+        steps = 1e-6 * np.eye(problem.start.size)
+        change = problem.fitness(problem.start + steps) - problem.fitness(problem.start - steps)
+        return jnn.optim.Found(slope(None, problem) - change[None] / 2e-6, jnp.zeros(1), 0)
+
+
+def test_the_papers_outputs_are_judged_by_the_loss_whose_slope_they_follow():
+    x, y, weight, *_ = weighted_rows()
+    fit, start = Searched(Probe(), flat_spot=0.1), 9 * x[:8, 0].reshape(2, 4)
+    cache = Cache.of(jnn.Cascade.empty(3, 2), jnn.Data(x, 1.0 * (y > 0), weight))
+    misfit, _ = jax.jit(lambda: fit(fit.objective(sigmoid, cache), start, jnp.ones(4, bool), KEY))()
+    np.testing.assert_allclose(misfit, 0, atol=1e-8)

@@ -213,7 +213,7 @@ class Searched(OutputFit):
         def fitness(genome: Float[Array, " genes"]) -> Float[Array, ""]:
             weights = decode(genome)
             penalty = 0.5 * self.decay * jnp.sum(weights * weights)
-            return -(objective.total(weights @ features) + penalty) / rows
+            return -(self._total(objective, weights @ features) + penalty) / rows
 
         start: Population = weights.reshape(1, -1)
         if self.search.size > 1:
@@ -223,3 +223,14 @@ class Searched(OutputFit):
             start = jnp.concatenate([start, start + offsets])
         found = self.search(Problem(jax.vmap(fitness), start, genes), key)
         return Fitted(decode(found.population[found.best]), found.epochs)
+
+    def _total(self, objective: Objective, net: Net) -> Float[Array, ""]:
+        """The loss whose slope the search follows.
+
+        The flat-spot offset adds the slope of a cross-entropy. By squared error alone, the way back
+        from a confidently wrong output leads uphill, and the search would keep its start for ever.
+        """
+        if self.flat_spot is None or objective.activation is linear:
+            return objective.total(net)
+        entropy = Objective(cross_entropy, sigmoid, objective.cache).total(lax.stop_gradient(net))
+        return objective.total(net) + self.flat_spot * entropy
