@@ -18,7 +18,7 @@ from benchmarks.measure import Row, Timed, in_turns, peer, rmse, timed
 PAPER_PARITY = {2: "1", 3: "1", 4: "2", 5: "2-3", 6: "3", 7: "4-5", 8: "4-5"}
 
 
-def solve(x: np.ndarray, y: np.ndarray, key: jax.Array, **settings: object) -> jnn.Fit:
+def solve(x: np.ndarray, y: np.ndarray, key: Any, **settings: object) -> jnn.Fit:
     """Grow one network until it classifies every row."""
     return jnn.grow(x, y, key=key, task="classification", members=1, validation=None, **settings)
 
@@ -54,7 +54,7 @@ def spirals(directory: Path | None) -> Iterator[Row]:
         return f"{sum(successes)}/20 solved, {units:.1f} units, {right:.0%} between", runs
 
     for system, recipe in {"jnn.grow": None, "jnn.grow, classic()": jnn.cascade.classic()}.items():
-        runs = repeatable(partial(solve, x, y, recipe=recipe), keys(100))
+        runs = repeatable(partial(solve, x, y, recipe=recipe), range(100))
         right = np.mean([fit.predict(between) == y for fit in runs.results])
         quality = f"{solved(runs.results)}, {right:.0%} between"
         rows.append(Row(task, system, quality, runs.warm, runs.compile))

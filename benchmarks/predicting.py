@@ -6,7 +6,7 @@ import time
 from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,10 @@ from sklearn.model_selection import KFold, cross_val_score
 import jnn
 from benchmarks.boosting import default_catboost
 from benchmarks.data import Problem, uci
-from benchmarks.measure import MissingError, Row, Timed, peer, timed
+from benchmarks.measure import MissingError, Row, in_turns, timed
 from jnn.estimators import CascadeClassifier, CascadeRegressor, MLPClassifier, MLPRegressor
 
-CALLS = {1: 200, 100_000: 5}  # For each number of rows.
+CALLS = {1: 50, 100_000: 1}  # For each number of rows.
 KINDS = {
     "Regressor": (CascadeRegressor, MLPRegressor),
     "Classifier": (CascadeClassifier, MLPClassifier),
@@ -37,15 +37,18 @@ def _tables(directory: Path | None) -> Iterator[tuple[str, str, pd.DataFrame, np
         yield name, "Regressor", pd.DataFrame(problem.x).add_prefix("x"), problem.y
 
 
-def _row(task: str, system: str, model: Any, batches: list[Any]) -> Row:
-    timing = timed(model.predict, batches)
-    return Row(task, system, f"{model.fit_.n_units} units", timing.warm, timing.compile)
+def _seconds(model: Any, batches: list[Any]) -> float:
+    return timed(model.predict, batches, compiles=False).warm
 
 
-def _catboost(fitted: Callable[[], Any], batches: list[Any]) -> tuple[str, Timed]:
-    model = fitted()
-    model.predict(batches[0])
-    return f"{model.tree_count_} trees", timed(model.predict, batches, compiles=False)
+def _rows(task: str, models: dict[str, Any], batches: list[Any]) -> Iterator[Row]:
+    warm = in_turns([partial(_seconds, model, batches) for model in models.values()], 2)
+    for (system, model), seconds in zip(models.items(), warm, strict=True):
+        if system == "CatBoost":
+            yield Row(task, system, f"{model.tree_count_} trees", seconds, peer=True)
+        else:
+            compiling = timed(model.predict, batches[:1]).compile
+            yield Row(task, f"jnn, {system}", f"{model.fit_.n_units} units", seconds, compiling)
 
 
 def predicting(directory: Path | None) -> Iterator[Row]:
@@ -53,16 +56,14 @@ def predicting(directory: Path | None) -> Iterator[Row]:
     for name, kind, x, y in _tables(directory):
         cascade, mlp = KINDS[kind]
         models = {"committee": cascade(), "one network": cascade(members=1), "MLP": mlp()}
+        models["CatBoost"] = default_catboost(kind)
         models = {system: model.fit(x, y) for system, model in models.items()}
-        catboost = cache(lambda kind=kind, x=x, y=y: default_catboost(kind).fit(x, y))
         for rows, calls in CALLS.items():
             frames = [x.sample(rows, replace=True, random_state=call) for call in range(calls)]
             forms = {"array": [np.ascontiguousarray(frame) for frame in frames], "frame": frames}
             for form, batches in forms.items():
                 task = f"{name}, {rows:,} row{'s' * (rows > 1)}, {form}"
-                for system, model in models.items():
-                    yield _row(task, f"jnn, {system}", model, batches)
-                yield peer(task, "CatBoost", partial(_catboost, catboost, batches))
+                yield from _rows(task, models, batches)
 
 
 @contextmanager

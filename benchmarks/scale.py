@@ -1,4 +1,4 @@
-"""Large tables, the candidates' hot loop, and what a second core brings."""
+"""Large tables, and what a second core brings."""
 
 import multiprocessing
 import os
@@ -8,18 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jnn
-from benchmarks import fann
 from benchmarks.measure import MissingError, Row, Timed, clock, in_turns, peer, rmse
-from jnn.cascade.pool import recruit
-from jnn.core.precision import in_full_precision
 from jnn.runtime.devices import core_count
 
-COLUMNS, TEST_ROWS, EPOCHS = 32, 10_000, 40
+COLUMNS, TEST_ROWS = 32, 10_000
 
 
 def table(rows: int, seed: int = 0, columns: int = COLUMNS) -> tuple[np.ndarray, np.ndarray]:
@@ -96,52 +91,6 @@ def large_tables(directory: Path | None) -> Iterator[Row]:
                 yield peer(name, "HistGradientBoosting", boost)
 
 
-def _least_seconds(function: Callable[[], Any]) -> float:
-    return min(clock(function)[1] for _ in range(6))
-
-
-def _epoch_seconds(x: np.ndarray, y: np.ndarray, pool: int) -> float:
-    """One candidate's share of an epoch, in a whole phase with its setting up."""
-    search = jnn.optim.Gradient(jnn.optim.quickprop(100.0), pool, EPOCHS, patience=EPOCHS)
-    units = jnn.cascade.Units("tanh")
-    recipe = jnn.cascade.classic().replace(units=units, search=search)
-    data = jnn.Data(x, y[:, None])
-    growth = jnn.cascade.begin(jnn.Cascade.empty(COLUMNS, 1, 1), data, recipe)
-
-    @jax.jit
-    def phase(growth: jnn.cascade.Growth) -> Any:
-        objective = recipe.outputs.objective(growth.latest.output_activation, growth.training)
-        key = jax.random.key(0)
-        return in_full_precision(lambda: recruit(growth.latest, objective, recipe, 1, key))
-
-    return _least_seconds(partial(phase, growth)) / int(phase(growth).epochs) / pool
-
-
-def _fann_epoch(x: np.ndarray, y: np.ndarray) -> tuple[str, Timed]:
-    data = fann.training_data(x, y)
-    network = fann.Network(COLUMNS, 0, fann.SIGMOID_SYMMETRIC, fann.LINEAR)
-    for name in ("min_cand_epochs", "max_cand_epochs"):
-        network.call(f"set_cascade_{name}", EPOCHS)
-    network.call("train_epoch", data)
-    network.call("initialize_candidates")
-    epochs, seconds = clock(partial(network.call, "train_candidates", data))
-    return "", Timed([], seconds / epochs / 8, None)
-
-
-def candidate_epoch(directory: Path | None) -> Iterator[Row]:
-    """One epoch of one tanh candidate on 50,000 × 32 rows, with the covariance score."""
-    (x, y), square = table(50_000), jnp.asarray(table(2048, columns=2048)[0], jnp.float32)
-    product = jax.jit(lambda a: jnp.matmul(a, a, precision="highest"))
-    rate = 2 * len(square) ** 3 / _least_seconds(partial(product, square))
-    for pool in (8, 32, 128):
-        seconds = _epoch_seconds(x, y / y.std(), pool)
-        own = 4 * (COLUMNS + 1) * len(x) / seconds  # Two products, of a multiply and an add.
-        quality = f"{own / 1e9:.0f} GFLOP/s, {own / rate:.0%} of {rate / 1e9:.0f}"
-        task = f"Pool of {pool}"
-        yield Row(task, "jnn", quality, seconds)
-        yield peer(task, "FANN", partial(_fann_epoch, x, y / y.std()))
-
-
 def _committee(rows: int, seed: int) -> Any:
     return jnn.grow(*table(rows, seed, 8), max_units=48, patience=48)
 
@@ -177,4 +126,4 @@ def two_cores(directory: Path | None) -> Iterator[Row]:
         yield Row(task, "one core", "", seconds[1])
 
 
-BENCHMARKS = [large_tables, candidate_epoch, two_cores]
+BENCHMARKS = [large_tables, two_cores]
