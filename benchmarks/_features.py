@@ -260,7 +260,7 @@ def fitted_models() -> list[Feature]:
     return [
         Feature("Predict", values, predict, (peers.predict,), f"predict {on_rows}"),
         Feature("Intervals", values, intervals, (), f"predict {on_rows} --interval"),
-        Feature("Evaluate", values, {"host": evaluate}, (peers.evaluate,), f"evaluate {on_rows}"),
+        Feature("Evaluate", values, {"host": evaluate}, (peers.evaluate,), f"evaluate {on_rows} --target y"),
         Feature("Sensitivity", values, {"host": sensitivity}, (peers.importance,)),
         Feature(f"Five folds, {UNITS} units", values, folds, (peers.cross_validate,)),
         Feature("Plot predictions", values, {"host": plot}, (peers.scatter,)),

@@ -135,7 +135,7 @@ def select(result: Settling, which: Any) -> Any:
     return jax.tree.map(lambda part: part[which], result)
 
 
-def report(result: Settling) -> None:
+def report(result: Settling, depth: int = 2) -> None:
     """Warn of the rows that did not settle, for the methods that return only outputs."""
     for problem, rows in {
         "ended in a tie, and got the first of the tied patterns": result.tie,
@@ -146,7 +146,7 @@ def report(result: Settling) -> None:
             warn(
                 f"{rows.sum():,} of {rows.size:,} rows {problem}; the first is row "
                 f"{rows.argmax()}. settle() tells which.",
-                depth=2,
+                depth,
             )
 
 

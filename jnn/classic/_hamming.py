@@ -6,7 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jnn.classic._feedback import Settling, report, select, settle, settle_rows
 from jnn.classic._layer import Layer, Vector
@@ -71,15 +71,19 @@ class Hamming(Saveable):
 
     def predict(self, probes: Any) -> Cells:
         """The label of the pattern nearest to each probe, with a warning if there is a tie."""
-        result = self.settle(probes)
-        report(result)
-        return self.labels[result.output.argmax(axis=-1)]
+        return self.labels[self._winners(probes)]
 
     def recall(self, probes: Any) -> Table:
         """The pattern nearest to each probe, with a warning if there is a tie."""
-        result = self.settle(probes)
-        report(result)
-        return self.bits.write(np.take(self.layer.weights, result.output.argmax(axis=-1), axis=0))
+        return self.bits.write(np.take(self.layer.weights, self._winners(probes), axis=0))
+
+    def _winners(self, probes: Any) -> Int[np.ndarray, " *rows"]:
+        """The highest score always wins, so the competition need not be run."""
+        table, which = self.bits.read(probes)
+        scores = self.layer.weights @ table.T
+        tie = np.count_nonzero(scores == scores.max(axis=0), axis=0) > 1
+        report(Settling(scores, 0, ~tie, np.zeros_like(tie), tie), depth=3)  # pyright: ignore
+        return scores.argmax(axis=0)[which]
 
 
 def hamming(patterns: Any, labels: Any = None, *, inhibition: float | None = None) -> Hamming:

@@ -56,6 +56,7 @@ class Predictor:
     def __init__(self, model: Any) -> None:
         self._weights, self._structure = jax.tree.flatten(finished(model))
         self._placed: dict[Any, list[Array]] = {}
+        self._sizes: set[int] = set()
 
     def __call__(self, table: Flat | View, encode: Callable[[Flat], Flat] = np.asarray) -> Flat:
         """The outputs for each row. Rows are encoded a block at a time."""
@@ -67,9 +68,12 @@ class Predictor:
             whole = x if len(x) == size else padded(x, size)
             return np.asarray(_batch(self._structure, weights, whole, len(x)))[: len(x)]
 
-        blocks = [outputs(0)]  # Alone, so that only one thread compiles.
-        starts = range(size, rows, size)
-        blocks += (in_parallel if size == BLOCK else map)(outputs, starts)
+        starts = range(0, max(rows, 1), size)
+        # The first block of a size goes alone, so that only one thread compiles.
+        blocks = [outputs(0)] if size not in self._sizes or len(starts) == 1 else []
+        self._sizes.add(size)
+        if left := starts[len(blocks) :]:
+            blocks += in_parallel(outputs, left)
         return np.concatenate(blocks)
 
     def _on_device(self) -> list[Array]:
