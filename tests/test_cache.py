@@ -47,6 +47,13 @@ def test_a_kept_program_returns_modules_as_they_were(tmp_path, compiles):
     assert second.weights.tolist() == (np.eye(2) + np.outer(X, X)).tolist()
 
 
+def test_a_kept_programs_results_have_ordinary_types_and_can_be_differentiated(tmp_path):
+    for _ in range(2):
+        result = KeptProgram(tmp_path, relu)(X)
+        assert jax.typeof(result) == jax.typeof(X)
+        assert jax.jit(jax.grad(lambda x: x @ x))(result).tolist() == [0, 4]
+
+
 def test_other_functions_structures_types_and_static_values_get_other_programs(tmp_path):
     assert KeptProgram(tmp_path, relu)(X).tolist() == [0, 2]
     assert KeptProgram(tmp_path, relu)(X[:1]).tolist() == [0]

@@ -1,6 +1,7 @@
 """Programs that a later process runs without tracing them again, which JAX's own cache needs."""
 
 import contextlib
+import copyreg
 import functools
 import hashlib
 import io
@@ -74,8 +75,15 @@ class KeptProgram:
             lowered = self._jitted.lower(*args)
         executable = lowered.compile()
         with contextlib.suppress(OSError, *_UNKEEPABLE):  # A full disk only costs time.
-            write_atomically(path, zlib.compress(_pickled(serialize(executable)), 1))
+            write_atomically(path, zlib.compress(_pickled(_serialized(executable)), 1))
         return executable
+
+
+def _serialized(executable: Any) -> Any:
+    # JAX knows this marker by its identity. With a copy of it in their types, a loaded program's
+    # results would break the next gradient that is traced.
+    copyreg.pickle(type(jax.typeof(0.0).layout), lambda _: "AutoLayout")
+    return serialize(executable)
 
 
 def _read(path: Path) -> Program:

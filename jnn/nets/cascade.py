@@ -13,7 +13,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jnn.core.activations import Activation, as_activation, linear
-from jnn.core.precision import full
+from jnn.core.precision import full, in_full_precision
 from jnn.core.registry import built_in
 from jnn.nets.ramps import Ramps
 
@@ -115,7 +115,7 @@ class Cascade(eqx.Module):
 
     def batch(self, x: Float[Array, "rows *time inputs"]) -> Float[Array, "rows *time outputs"]:
         """The outputs for many rows or sequences: the result of a `vmap`, but faster."""
-        return self.read_out(self.features(x))
+        return in_full_precision(lambda: self.read_out(self.features(x)))
 
     def stream(
         self,
