@@ -186,7 +186,7 @@ def _lstm() -> Feature:
 def _forecast(name: str, cell: str | None) -> Feature:
     calls = {"host": lambda x, y: jnn.forecast(y, cell=cell).predict(y, 12)}
     command = f"forecast rows.csv --cell {str(cell).lower()}"
-    return Feature(name, _series, calls, (peers.autoregression,), command)
+    return Feature(name, _series, calls, () if cell else (peers.autoregression,), command)
 
 
 def fixed_networks() -> list[Feature]:
@@ -260,7 +260,13 @@ def fitted_models() -> list[Feature]:
     return [
         Feature("Predict", values, predict, (peers.predict,), f"predict {on_rows}"),
         Feature("Intervals", values, intervals, (), f"predict {on_rows} --interval"),
-        Feature("Evaluate", values, {"host": evaluate}, (peers.evaluate,), f"evaluate {on_rows} --target y"),
+        Feature(
+            "Evaluate",
+            values,
+            {"host": evaluate},
+            (peers.evaluate,),
+            f"evaluate {on_rows} --target y",
+        ),
         Feature("Sensitivity", values, {"host": sensitivity}, (peers.importance,)),
         Feature(f"Five folds, {UNITS} units", values, folds, (peers.cross_validate,)),
         Feature("Plot predictions", values, {"host": plot}, (peers.scatter,)),

@@ -154,3 +154,23 @@ def test_sensitivity_finds_known_slopes_in_the_users_units(table):
     close(report.slope * [1, 1000, 1], [2, -1, 0], atol=2e-3)
     close(report.effect, [2 * x.a.std(), 0.001 * x.b.std(), 0], atol=2e-3)
     assert report.share["a"] > 0.7
+
+
+def test_sweeps_with_other_winners_share_their_programs_and_predict_as_their_members(
+    table, compiles
+):
+    x, y, x_test, _ = table
+    settings = {"hidden": range(2, 7), "restarts": 1, "epochs": 5}
+    first = jnn.sweep(x, y, **settings)
+    first.predict(x_test)
+    compiles.clear()
+    second = jnn.sweep(x, x[:, 0], key=1, **settings)
+    found = second.outputs(x_test)[0]
+    assert not compiles
+    assert [m.sizes for m in first.members] != [m.sizes for m in second.members]
+    scaled = second.encoding.inputs.encode(x_test)
+    each = [
+        np.tanh(scaled @ m.weights[0].T + m.biases[0]) @ m.weights[1].T + m.biases[1]
+        for m in second.members
+    ]
+    np.testing.assert_allclose(found, np.mean(each, axis=0), atol=1e-5)

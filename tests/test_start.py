@@ -68,6 +68,16 @@ def test_commands_load_only_what_they_use_and_compile_only_once(tmp_path, table)
     assert not modules & (HEAVY | OTHER_MODELS | {"scipy.linalg", "jnn.workflow.growing"})
 
 
+def test_a_forecast_that_shares_batches_between_cores_compiles_only_once(tmp_path):
+    series = np.sin(np.arange(900) / 5) + np.random.default_rng(0).normal(0, 0.1, 900)
+    pd.DataFrame({"y": series}).to_csv(tmp_path / "s.csv", index=False)
+    command = ("forecast", tmp_path / "s.csv", "--out")
+    assert json.loads(python(tmp_path, TRACES, *command, tmp_path / "first"))
+    assert json.loads(python(tmp_path, TRACES, *command, tmp_path / "second")) == []
+    first, second = (jnn.load(tmp_path / name).network.records for name in ("first", "second"))
+    np.testing.assert_array_equal(first["validation_error"], second["validation_error"])
+
+
 def test_a_new_process_finds_the_parts_that_a_file_needs(tmp_path):
     jnn.save(tmp_path / "model", jnn.classic.hopfield([[1, -1]]))
     script = "import sys, jnn; print(jnn.load(sys.argv[1]).weights.tolist())"

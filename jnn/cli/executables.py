@@ -34,7 +34,7 @@ _TRACING = threading.Lock()  # Tracing holds the GIL. In turns, one compiles whi
 class KeptProgram:
     """`jax.jit`, with a file in `folder` for each kind of argument that it has met.
 
-    It is for one CPU device, with JAX's own cache off: XLA writes a program that it loaded from
+    It is for a CPU, with JAX's own cache off: XLA writes a program that it loaded from
     there without its machine code. Code that is not jnn's or its libraries' is never kept, since
     a change to it would go unnoticed.
     """
@@ -70,7 +70,7 @@ class KeptProgram:
         except _UNKEEPABLE:
             return None
         with contextlib.suppress(OSError, zlib.error):  # Missing, or damaged.
-            return _read(path)
+            return _read(path, _devices(args))
         with _TRACING:
             lowered = self._jitted.lower(*args)
         executable = lowered.compile()
@@ -86,18 +86,26 @@ def _serialized(executable: Any) -> Any:
     return serialize(executable)
 
 
-def _read(path: Path) -> Program:
+def _devices(args: tuple[Any, ...]) -> list[Any]:
+    """The default device, or the two cores that share an RNN's batches."""
+    placed = (leaf.devices() for leaf in jax.tree.leaves(args) if isinstance(leaf, jax.Array))
+    return sorted(max(placed, key=len, default=jax.devices()), key=lambda device: device.id)
+
+
+def _read(path: Path, devices: list[Any]) -> Program:
     content = zlib.decompress(path.read_bytes())
     path.touch()
     if b"lapack_" in content:  # JAX links LAPACK only when it lowers a call to it.
         jax.jit(jax.lax.linalg.cholesky).lower(np.eye(2, dtype=np.float32))
-    return deserialize_and_load(*pickle.loads(content))
+    return deserialize_and_load(*pickle.loads(content), devices[0].client, devices)
 
 
 class _Pickler(pickle.Pickler):
     """Pickle names functions and classes, so it may only meet those whose code `_setting` fixes."""
 
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, jax.Device):  # Only ever part of a digest.
+            return int, (obj.id,)
         home = getattr(obj, "__module__", None) or type(obj).__module__
         if home.partition(".")[0] not in _VERSIONED:
             raise pickle.PicklingError(f"The code of {home} may change.")

@@ -1,4 +1,4 @@
-"""Finished cascades on tables, run as fast as their wiring allows.
+"""Finished networks on tables, run as fast as their wiring allows, in few programs.
 
 The loops end at the last unit, though the shapes are those of the slots: networks that kept
 different sizes share one compiled program. They have no gradient.
@@ -17,10 +17,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from jnn.core.activations import WHOLE_LAYER
 from jnn.core.precision import for_cpu, full
+from jnn.data.padding import round_up
 from jnn.nets.bends import Bends
 from jnn.nets.cascade import Cascade
 from jnn.nets.committee import Committee
+from jnn.nets.mlp import MLP
 
 TEAM = 8  # The default pool, which the members of a committee install whole.
 STAGES = 2  # More take longer to compile, and gain little.
@@ -89,11 +92,24 @@ def finished(model: Any) -> Finished | Tiled:
     if isinstance(model, Cascade):  # Even if it is small enough to pass for a team.
         alone = Committee.of([model])
         return Finished((Singly(*alone.stacks),), alone.shares)
-    if not (isinstance(model, Committee) and all(isinstance(s, Cascade) for s in model.stacks)):
-        return Tiled(model)
+    kinds = {type(stack) for stack in model.stacks} if isinstance(model, Committee) else None
+    if kinds != {Cascade}:
+        return Tiled(_of_one_width(model) if kinds == {MLP} else model)
     stacks = jax.tree.map(np.asarray, model.stacks)
     stacks = tuple(_in_teams(stack) if _has_teams(stack) else Singly(stack) for stack in stacks)
     return Finished(stacks, model.shares)
+
+
+def _of_one_width(committee: Committee) -> Committee:
+    """A sweep's winners differ in size from table to table. Widened, they share a program."""
+    members: list[MLP] = [committee[member] for member in range(len(committee))]
+    sizes = [member.sizes for member in members]
+    hidden = {activation for member in members for activation in member.activations[:-1]}
+    if len(set(map(len, sizes))) > 1 or hidden & WHOLE_LAYER:
+        return committee
+    inputs, *widest, outputs = np.max(sizes, axis=0).tolist()
+    room = [inputs, *(round_up(size, 8) for size in widest), outputs]
+    return Committee.of([member.widened(room) for member in members], committee.shares)
 
 
 def _by_units(network: Cascade, x: Rows) -> Float[Array, "rows outputs"]:

@@ -153,6 +153,24 @@ def _program(kernel: Kernel, static: tuple[Any, ...], donate: bool, layout: Layo
     if mesh is None:
         return compiled(one, **options)
 
+    # Every process gets the whole result, and so takes the same decisions.
+    whole = NamedSharding(mesh, _WHOLE)
+    return compiled(
+        functools.partial(_on_mesh, one, layout), out_shardings=(None, whole), **options
+    )
+
+
+def _on_mesh(
+    one: Kernel, layout: Layout, rows: PyTree, *arguments: PyTree
+) -> tuple[PyTree, PyTree]:
+    mesh, divides = layout
+    assert mesh is not None
+    if divides == "rows":  # XLA divides the work as the rows are divided.
+        return one(rows, *arguments)
+    if divides == "population":
+        with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+            return one(rows, *arguments)
+
     def on_device(rows: PyTree, arguments: tuple[PyTree, ...]) -> tuple[PyTree, PyTree]:
         if divides == "batches":
             return one(rows, *arguments)
@@ -160,20 +178,9 @@ def _program(kernel: Kernel, static: tuple[Any, ...], donate: bool, layout: Layo
             return _each(lambda job: one(job[0], *job[1]), (rows, arguments))
         return _each(lambda own: one(rows, *own), arguments)
 
-    def on_mesh(rows: PyTree, *arguments: PyTree) -> tuple[PyTree, PyTree]:
-        if divides == "rows":  # XLA divides the work as the rows are divided.
-            return one(rows, *arguments)
-        if divides == "population":
-            with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
-                return one(rows, *arguments)
-        specs = (_SPLIT if divides == "jobs" else _WHOLE, _SPLIT if layout.stacks else _WHOLE)
-        sharded = jax.shard_map(
-            on_device, mesh=mesh, in_specs=specs, out_specs=specs, check_vma=False
-        )
-        return sharded(rows, arguments)
-
-    # Every process gets the whole result, and so takes the same decisions.
-    return compiled(on_mesh, out_shardings=(None, NamedSharding(mesh, _WHOLE)), **options)
+    specs = (_SPLIT if divides == "jobs" else _WHOLE, _SPLIT if layout.stacks else _WHOLE)
+    sharded = jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=specs, check_vma=False)
+    return sharded(rows, arguments)
 
 
 def _each(function: Callable[[PyTree], PyTree], jobs: PyTree) -> PyTree:

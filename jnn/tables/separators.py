@@ -82,7 +82,10 @@ def find_separator(lines: list[str], decimal: str | None) -> Separator:
         prose = separator.gap is not None and values < 0.5 and len(alike) < len(rows)
         return len(alike) / (4 if prose else 1), values
 
-    return max(_USUAL, key=rank)
+    signs = set("".join(lines))
+    spaced = not signs.isdisjoint(" \t\xa0")
+    present = [s for s in _USUAL if s == NONE or (spaced if s.gap else s.character in signs)]
+    return max(present, key=rank)
 
 
 def usual_width(rows: list[Row]) -> int:

@@ -284,6 +284,7 @@ def _result(
             winner.kept("validation_error"),
             plan,
             paused,
+            job.held_out(Committee.of([winner.network])),
         )
     committee = Committee.of([networks[run] for run in chosen])
     held_out = job.held_out(committee)
