@@ -19,6 +19,7 @@ from benchmarks.measure import Row, Timed, clock, in_turns, peer
 from benchmarks.scale import COLUMNS, table
 from jnn.cascade.pool import candidate_problem, recruit
 from jnn.core.precision import for_cpu, in_full_precision
+from jnn.core.programs import NEEDLESS_PASSES
 from jnn.optim.solver import Point
 from jnn.training.loop import begin, surface_of
 from jnn.workflow.variety import member_recipe
@@ -118,7 +119,7 @@ def _operations(jaxpr: Any) -> int:
 def _share(task: str, loop: Loop, peak: Callable[[], float]) -> Row:
     step, constants, start = loop
     repeated = jax.jit(lambda c, s: jax.lax.fori_loop(0, STEPS, lambda _, s: step(c, s), s))
-    program = repeated.lower(constants, start).compile()
+    program = repeated.lower(constants, start).compile({"xla_disable_hlo_passes": NEEDLESS_PASSES})
     seconds, product = in_turns([lambda: clock(partial(program, constants, start))[1], peak], 3)
     rate = _operations(jax.make_jaxpr(step)(constants, start).jaxpr) * STEPS / seconds
     best, kernels = 2 * SIDE**3 / product, len(re.findall(r" fusion\(", program.as_text()))

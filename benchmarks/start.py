@@ -1,35 +1,20 @@
 """Whole processes, from start to exit, against one that only imports JAX."""
 
-import os
-import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.data import located
-from benchmarks.measure import Row, clock
-
-REPEATS = 3
+from benchmarks.measure import Row, in_turns, process_seconds
 
 
-def _seconds(folder: str, *arguments: str, repeats: int = REPEATS) -> float:
-    """The median time of `python ARGUMENTS`. Bytecode is kept, as it is after `pip install`."""
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("PYTHONDONTWRITEBYTECODE", "JAX_COMPILATION_CACHE_DIR")
-    } | {"HOME": folder, "XDG_CACHE_HOME": folder}
-
-    def run() -> None:
-        command = [sys.executable, *arguments]
-        subprocess.run(command, env=environment, check=True, capture_output=True)
-
-    return statistics.median(clock(run)[1] for _ in range(repeats))
+def _with_empty_cache(*arguments: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return process_seconds(folder, *arguments)
 
 
 def cold_start(data: Path | None) -> Iterator[Row]:
@@ -39,17 +24,18 @@ def cold_start(data: Path | None) -> Iterator[Row]:
         file, model = str(Path(folder, "concrete.csv")), str(Path(folder, "model.jnn"))
         table.to_csv(file, index=False)
         fit = ("-m", "jnn.cli", "fit", file, "--target", table.columns[-1], "--out", model)
-        _seconds(folder, "-c", "import jnn.cli.fit, jnn.cli.predict; from jnn import *", repeats=1)
-        for system, arguments, repeats in (
-            ("import jax", ("-c", "import jax"), REPEATS),
-            ("import jnn", ("-c", "import jnn"), REPEATS),
-            ("from jnn import grow", ("-c", "from jnn import grow"), REPEATS),
-            ("jnn --help", ("-m", "jnn.cli", "--help"), REPEATS),
-            ("jnn fit, the first time", fit, 1),
-            ("jnn fit, again", fit, REPEATS),
-            ("jnn predict", ("-m", "jnn.cli", "predict", model, file), REPEATS),
-        ):
-            yield Row("A whole process", system, "", _seconds(folder, *arguments, repeats=repeats))
+        run = partial(partial, process_seconds, folder)
+        calls = {
+            "import jax": run("-c", "import jax"),
+            "import jnn": run("-c", "import jnn"),
+            "from jnn import grow": run("-c", "from jnn import grow"),
+            "jnn --help": run("-m", "jnn.cli", "--help"),
+            "jnn fit, the first time": partial(_with_empty_cache, *fit),
+            "jnn fit, again": run(*fit),
+            "jnn predict": run("-m", "jnn.cli", "predict", model, file),
+        }
+        for system, seconds in zip(calls, in_turns(list(calls.values()), 90), strict=True):
+            yield Row("A whole process", system, "", seconds)
 
 
 BENCHMARKS = [cold_start]

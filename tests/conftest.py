@@ -11,8 +11,7 @@ from jnn.core import programs
 # The suite's time goes to compiling, not to running what was compiled.
 FLAGS = (
     "--xla_cpu_parallel_codegen_split_count=1 --xla_llvm_disable_expensive_passes=true "
-    # Each kernel costs the same to compile however small it is, and these two passes add many.
-    "--xla_disable_hlo_passes=tree_reduction_rewriter,while-loop-invariant-code-motion"
+    f"--xla_disable_hlo_passes={programs.NEEDLESS_PASSES}"
 )
 for name, value in {"disable_most_optimizations": True, "traceback_in_locations_limit": 0}.items():
     jax.config.update(f"jax_{name}", value)

@@ -91,3 +91,9 @@ def test_a_compiled_program_takes_jits_options_and_compiles_once(compiles):
     assert program(second, power=2).tolist() == [16, 25]
     assert first.is_deleted()
     assert len(compiles) == 1
+
+
+def test_a_compiled_programs_long_sums_stay_exact():
+    values = np.random.default_rng(0).random((2, 2_000_000), np.float32)
+    total = compiled(lambda v: jax.numpy.where(v > 0, v * v, 0).sum(axis=1))(values)
+    np.testing.assert_allclose(total, (values.astype(float) ** 2).sum(axis=1), rtol=1e-6)

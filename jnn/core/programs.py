@@ -15,6 +15,10 @@ from jnn.core.precision import default_platform, for_cpu
 # crashes at Linux's usual limit of 65,530 maps.
 MOST_MAPS = 40_000
 
+# These split tiny operations off into kernels of their own, which on a CPU take a fifth of the time
+# to compile and gain nothing. Long sums stay exact, as XLA hands them to a library either way.
+NEEDLESS_PASSES = "tree_reduction_rewriter,while-loop-invariant-code-motion"
+
 _MAPS = Path("/proc/self/maps")
 _next_check = 0.0
 
@@ -36,14 +40,16 @@ def make_room() -> None:
 
 
 def compiled(function: Program, **options: Any) -> Program:
-    """`jax.jit`, for the host layer's own programs."""
-    made: list[Program] = []
+    """`jax.jit`, for the host layer's own programs. They cannot be called inside another `jit`."""
+    made: dict[bool, Program] = {}
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        if not made:
-            made.append(build(function, **options))
-        with for_cpu(default_platform() == "cpu"):
-            return made[0](*arguments, **keywords)  # Threads that came at once all take the first.
+        cpu = default_platform() == "cpu"
+        if cpu not in made:  # Threads that come at once all take the first.
+            passes = {"xla_disable_hlo_passes": NEEDLESS_PASSES} if cpu else None
+            made.setdefault(cpu, build(function, compiler_options=passes, **options))
+        with for_cpu(cpu):
+            return made[cpu](*arguments, **keywords)
 
     return call
