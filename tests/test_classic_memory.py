@@ -145,6 +145,8 @@ def test_hamming_picks_the_pattern_with_the_fewest_different_bits(seed, inhibiti
     equal(result.output > 0, nearest)
     equal(result.tie, nearest.sum(axis=1) > 1)
     equal(result.settled, ~result.tie)
+    clear = probes[~result.tie]
+    equal(classic.hamming(patterns).predict(clear), distance.argmin(axis=1)[~result.tie])
 
 
 def test_worked_hopfield():
