@@ -12,6 +12,7 @@ from jnn.classic._epochs import learn
 from jnn.classic._host import in_float64
 from jnn.classic._layer import Layer, Learned, Vector, check_start, is_built_in, outputs, vector
 from jnn.classic._runs import Run, jitted, run_epochs, traced
+from jnn.core.precision import full
 from jnn.core.registry import Saveable, built_in
 from jnn.core.settings import Setting, check_choice, check_number
 from jnn.data.bits import Bits
@@ -61,7 +62,7 @@ def hebb(x: Any, y: Any) -> Weights:
     [[1.0, 0.0, 0.0, -1.0], [0.0, 1.0, -1.0, 0.0]]
     """
     p, t = _pairs(x, y)
-    return jnp.matmul(t.T, p, precision="highest") if traced(p, t) else t.T @ p  # pyright: ignore
+    return jnp.matmul(t.T, p, precision=full()) if traced(p, t) else t.T @ p  # pyright: ignore
 
 
 def pseudoinverse(x: Any, y: Any) -> Weights:
@@ -71,7 +72,7 @@ def pseudoinverse(x: Any, y: Any) -> Weights:
     """
     p, t = _pairs(x, y)
     if traced(p, t):
-        return jnp.matmul(jnp.linalg.pinv(p), t, precision="highest").T  # pyright: ignore
+        return jnp.matmul(jnp.linalg.pinv(p), t, precision=full()).T  # pyright: ignore
     # The rank is judged on columns of equal size, or one in small units would pass for zero.
     size = np.abs(p).max(axis=0)
     u, s, vt = np.linalg.svd(p / np.where(size > 0, size, 1), full_matrices=False)

@@ -9,6 +9,8 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
+from jnn.core.precision import default_platform, for_cpu
+
 TRAJECTORY_BYTES = 2**30
 CHECKED = 500  # Up to this many rows or inputs, the exact answer costs less than a default run.
 
@@ -23,14 +25,14 @@ def warn(message: str, depth: int = 1) -> None:
 
 
 def in_float64[**P, T](function: Callable[P, T]) -> Callable[P, T]:
-    """Turn float64 on for the call, in this thread only.
+    """Turn float64 on for the call, in this thread only, and say where its kernels will run.
 
     The rules work in the user's units, where float32 would round small differences away.
     """
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), for_cpu(default_platform() == "cpu"):
             return function(*args, **kwargs)
 
     return call

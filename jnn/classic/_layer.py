@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 from jnn.classic._host import blockwise, in_float64
 from jnn.classic._runs import traced
 from jnn.core.activations import ACTIVATIONS, Activation, as_activation, compet
+from jnn.core.precision import full
 from jnn.core.registry import Saveable, built_in
 from jnn.data.inputs import Inputs
 from jnn.data.plain import read_numbers, read_rows, unnamed
@@ -69,7 +70,7 @@ class Layer(eqx.Module, Saveable):
     def net(self, p: Vector) -> Float[Array, " units"]:
         """The net input for one row: n = Wp + b."""
         p = vector("p", p, self.weights.shape[-1], self.weights)
-        net = jnp.matmul(self.weights, p, precision="highest")
+        net = jnp.matmul(self.weights, p, precision=full())
         return net if self.bias is None else net + self.bias
 
     def __call__(self, p: Vector) -> Float[Array, " units"]:

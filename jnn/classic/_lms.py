@@ -17,6 +17,7 @@ from jnn.classic._layer import Layer, Learned, Vector, check_start, outputs
 from jnn.classic._runs import Run, jitted, run_epochs
 from jnn.classic._units import for_scaled, for_user, scaler_for
 from jnn.core.activations import linear, name_of
+from jnn.core.precision import full
 from jnn.core.registry import built_in
 from jnn.core.settings import Setting, check_choice, check_number
 from jnn.data.plain import place, read_table, read_targets
@@ -40,7 +41,7 @@ def lms_batch_step(
     x, rows = jnp.asarray(x), len(x) if rows is None else rows
     real = (jnp.arange(len(x)) < rows)[:, None]
     signal = jnp.where(real, 2 * rate / rows * jax.vmap(layer.error)(x, jnp.asarray(t)), 0)
-    change = jnp.matmul(signal.T, jnp.where(real, x, 0), precision="highest")
+    change = jnp.matmul(signal.T, jnp.where(real, x, 0), precision=full())
     return layer.moved(change, signal.sum(axis=0))
 
 

@@ -14,6 +14,7 @@ from jnn.classic._lms import correlation_eigenvalues
 from jnn.classic._runs import Run, jitted, run_epochs
 from jnn.core.activations import linear, name_of
 from jnn.core.keys import generator
+from jnn.core.precision import full
 from jnn.core.settings import Setting, check_count, check_number
 from jnn.data.plain import read_table
 from jnn.data.scaling import Table
@@ -27,7 +28,7 @@ def oja_step(layer: Layer, p: Vector, rate: Setting) -> Layer:
     p = vector("p", p, layer.weights.shape[1], layer.weights)
     a = layer(p)
     shares = jnp.tril(jnp.outer(a, a))
-    explained = jnp.matmul(shares, layer.weights, precision="highest")
+    explained = jnp.matmul(shares, layer.weights, precision=full())
     return layer.moved(rate * (jnp.outer(a, p) - explained))
 
 

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from jnn.core.precision import for_cpu
+
 _OPTIONS = {
     # Calls into this library cannot be part of the function.
     "xla_cpu_experimental_ynn_fusion_type": "",
@@ -19,7 +21,7 @@ class OneLoop:
     """`jit` for `kernel(static, *arrays)`, where `static` is hashable.
 
     XLA dispatches each operation of a loop singly, which takes longer than a rule's arithmetic,
-    unless the loop touches under 1 KB. With `fuse`, this asks for one function whatever the size.
+    unless the loop touches few bytes. With `fuse`, this asks for one function whatever the size.
     The request is not a stable interface of XLA, so a kernel that it refuses gets a plain `jit`.
     """
 
@@ -39,7 +41,7 @@ class OneLoop:
         return set_xla_metadata(whole(*arrays), xla_cpu_small_call="true", inlineable="false")
 
     def __call__(self, static: Hashable, *arrays: Any, fuse: bool) -> Any:
-        if fuse and static not in self.refused and jax.default_backend() == "cpu":
+        if fuse and static not in self.refused and for_cpu.value:
             try:
                 return self._fused(static, *arrays)[0]
             except jax.errors.JaxRuntimeError:

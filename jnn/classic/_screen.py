@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jnn.classic._similarity import Similarity, manhattan
+from jnn.core.precision import full
 
 TILE = 2048  # Stored rows that are scored at once, so that their scores stay in the cache.
 GATHERED = 2**16  # Numbers that are measured exactly at once.
@@ -78,7 +79,7 @@ def shortlist(
         if measure is manhattan:
             score = -jax.vmap(lambda row: jax.vmap(manhattan, (1, None))(near.T, row))(stored)
         else:  # |m − q|² = |m|² − 2 m·q + |q|², by one matrix product.
-            score = jnp.matmul(stored, -2 * near.T, precision="highest")
+            score = jnp.matmul(stored, -2 * near.T, precision=full())
         least = (score + offset[:, None]).reshape(-1, group, count).min(axis=1)
         # XLA ranks only float32 quickly.
         return (least if measure is manhattan else least + size[None, :] ** 2).astype(jnp.float32)
