@@ -80,7 +80,7 @@ class Hamming(Saveable):
     def _winners(self, probes: Any) -> Int[np.ndarray, " *rows"]:
         """The highest score always wins, so the competition need not be run."""
         table, which = self.bits.read(probes)
-        scores = self.layer.weights @ table.T
+        scores = np.asarray(self.layer.weights) @ table.T
         tie = np.count_nonzero(scores == scores.max(axis=0), axis=0) > 1
         report(Settling(scores, 0, ~tie, np.zeros_like(tie), tie), depth=3)  # pyright: ignore
         return scores.argmax(axis=0)[which]

@@ -97,7 +97,8 @@ def _read(path: Path, devices: list[Any]) -> Program:
     path.touch()
     if b"lapack_" in content:  # JAX links LAPACK only when it lowers a call to it.
         jax.jit(jax.lax.linalg.cholesky).lower(np.eye(2, dtype=np.float32))
-    return deserialize_and_load(*pickle.loads(content), devices[0].client, devices)
+    program, arguments, results = pickle.loads(content)
+    return deserialize_and_load(program, arguments, results, devices[0].client, devices)
 
 
 class _Pickler(pickle.Pickler):
