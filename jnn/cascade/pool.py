@@ -39,6 +39,7 @@ class Pool(NamedTuple):
     inputs: Matrix | Product  # (width, rows): what the genes multiply.
     to_weights: Matrix | None  # (width, width): from whitened genes to ordinary weights.
     gains: Float[Array, " width"]  # Each gene's factor; 0 where it is not free.
+    deepest: Bool[Array, " width"]  # The features of the deepest layer.
     cache: Cache
 
     def kinds(self, size: int) -> tuple[Int[np.ndarray, " size"], Bool[np.ndarray, " size"]]:
@@ -52,9 +53,7 @@ class Pool(NamedTuple):
         if not self.units.siblings:
             return genes
         # The deepest layer is the last features, and whitening mixes in only earlier ones.
-        layers = jnp.pad(self.network.layers, (self.network.n_fixed, 0))
-        deepest = (layers == layers.max()) & (layers > 0)
-        return jnp.where(self.kinds(len(genomes))[1][:, None] & deepest[None, :], 0, genes)
+        return jnp.where(self.kinds(len(genomes))[1][:, None] & self.deepest[None, :], 0, genes)
 
     def weights(self, genomes: Population) -> Float[Array, "size width"]:
         """The candidates' ordinary weights."""
@@ -86,6 +85,8 @@ def candidate_problem(
     fan_in = network.column(network.n_units)
     in_use = jnp.arange(width) < fan_in
     own = (jnp.arange(width) == fan_in) & (units.delay > 0)
+    layers = jnp.pad(network.layers, (network.n_fixed, 0))
+    deepest = (layers == layers.max()) & (layers > 0)
 
     features, noise = Matrix.of(cache.features), objective.noise(net)
     gram = objective.gram(features, net)
@@ -106,12 +107,12 @@ def candidate_problem(
         support = jnp.clip(jnp.sum(to_weights @ gram * to_weights, axis=1), 0, 1)
         gains = jnp.where(own, 1, support * jnp.sqrt(curvature.sum()))
         inputs = basis if units.damping is None else composed(to_weights, features)
-        pool = Pool(units, network, inputs, Matrix.of(to_weights), gains, cache)
+        pool = Pool(units, network, inputs, Matrix.of(to_weights), gains, deepest, cache)
         spread = units.spread * jnp.sqrt(3 / jnp.maximum(support @ support, 1))
     else:
         gains = own | ((cache.features != 0) & (cache.weight > 0)[None, :]).any(axis=1)
         gains = gains.astype(dtype)
-        pool = Pool(units, network, features, None, gains, cache)
+        pool = Pool(units, network, features, None, gains, deepest, cache)
         spread = units.spread
     spread = jnp.where(own, units.feedback_spread, spread).astype(dtype)
 

@@ -8,11 +8,13 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from jnn.core.blocks import over_blocks
-from jnn.core.precision import full
+from jnn.core.precision import for_cpu, full
 
 # Past this many numbers, a second layout gains little and doubles the memory.
 BOTH_LAYOUTS = 2**23
 STREAMED = 2**18  # From here on, a matrix is read from beyond the cache for each product.
+# For a few vectors and a matrix this small, XLA's own loops beat a call to its library.
+TINY, FEW_VECTORS = 2**13, 8
 
 
 class Matrix(NamedTuple):
@@ -79,12 +81,35 @@ def composed(square: Float[Array, "m m"], matrix: Matrix) -> Matrix | Product:
 
 
 def _times(vector: Float[Array, "... m"], matrix: Matrix) -> Float[Array, "... n"]:
-    transposed = matrix.transposed
-    if transposed is None or (matrix.plain is not None and transposed.size < STREAMED):
+    plain, transposed = matrix
+    if for_cpu.value and plain is not None and transposed is not None:
+        few = vector.ndim == 1 or (vector.ndim == 2 and len(vector) <= FEW_VECTORS)
+        if few and plain.size <= TINY and min(plain.shape) > 1:
+            return _singly(vector, matrix)
+    if transposed is None or (plain is not None and transposed.size < STREAMED):
         return vector @ matrix.array
     # XLA repacks a product's second operand, so a large one goes first. Fusing the transpose of
     # the result into the product would take several times as long.
     return lax.optimization_barrier(jnp.inner(transposed, vector)).T
+
+
+def _one_by_one(vector: Float[Array, "*few m"], matrix: Matrix) -> Float[Array, "*few n"]:
+    if vector.ndim > 1:
+        return lax.map(lambda one: _one_by_one(one, matrix), vector)
+    rows, columns = matrix.array.shape  # The innermost loop runs along the longer side.
+    return matrix.T.array @ vector if rows > columns else vector @ matrix.array
+
+
+_singly = jax.custom_batching.custom_vmap(_one_by_one)
+
+
+@_singly.def_vmap
+def _singly_batched(size: int, batched: Any, vector: Array, matrix: Matrix) -> tuple[Array, bool]:
+    """A pool's scores are written for one candidate, so only here is their number known."""
+    if not any(batched[1]) and size <= FEW_VECTORS:
+        return _times(vector, matrix), True
+    axes = jax.tree.map(lambda mapped: 0 if mapped else None, batched)
+    return jax.vmap(lambda vector, matrix: vector @ matrix.array, tuple(axes))(vector, matrix), True
 
 
 _product = jax.custom_vjp(_times)
