@@ -1,8 +1,8 @@
-"""PyTorch as a peer: its device, and the cells, which are scripted loops where it has none."""
+"""PyTorch as a peer: its device, and its cells. Those it lacks are loops of a compiled step."""
 
 import sys
-import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,37 +25,32 @@ def tensors(*arrays: np.ndarray, tf32: bool = False) -> list[Tensor]:
     return [torch.tensor(np.asarray(array), device=device(tf32)) for array in arrays]
 
 
-class _Peephole(nn.Module):
-    def __init__(self, inputs: int, hidden: int) -> None:
+def _peephole(net: Tensor, c: Tensor, peepholes: Tensor) -> tuple[Tensor, Tensor]:
+    (i, f, g, o), (p_i, p_f, p_o) = net.chunk(4, 1), peepholes
+    c = (f + p_f * c).sigmoid() * c + (i + p_i * c).sigmoid() * g.tanh()
+    return (o + p_o * c).sigmoid() * c.tanh(), c
+
+
+def _coupled(net: Tensor, c: Tensor, peepholes: Tensor) -> tuple[Tensor, Tensor]:
+    f, g, o = net.chunk(3, 1)
+    c = torch.lerp(g.tanh(), c, f.sigmoid())
+    return o.sigmoid() * c.tanh(), c
+
+
+class _Loop(nn.Module):
+    def __init__(self, step: Callable[..., Any], gates: int, inputs: int, hidden: int) -> None:
         super().__init__()
-        self.from_input = nn.Linear(inputs, 4 * hidden)
-        self.from_state = nn.Linear(hidden, 4 * hidden, bias=False)
+        self.from_input = nn.Linear(inputs, gates * hidden)
+        self.from_state = nn.Linear(hidden, gates * hidden, bias=False)
         self.peepholes = nn.Parameter(torch.zeros(3, hidden))
+        torch.compiler.reset()  # After a few shapes it would stop compiling.
+        self.step = torch.compile(step, dynamic=False)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        h = c = x.new_zeros(len(x), self.from_state.in_features)
-        (p_i, p_f, p_o), outputs = self.peepholes.unbind(0), []
-        for net in self.from_input(x).unbind(1):
-            i, f, g, o = (net + self.from_state(h)).chunk(4, 1)
-            c = (f + p_f * c).sigmoid() * c + (i + p_i * c).sigmoid() * g.tanh()
-            h = (o + p_o * c).sigmoid() * c.tanh()
-            outputs.append(h)
-        return torch.stack(outputs, 1), c
-
-
-class _Coupled(nn.Module):
-    def __init__(self, inputs: int, hidden: int) -> None:
-        super().__init__()
-        self.from_input = nn.Linear(inputs, 3 * hidden)
-        self.from_state = nn.Linear(hidden, 3 * hidden, bias=False)
-
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        h = c = x.new_zeros(len(x), self.from_state.in_features)
+        h = c = x.new_zeros(len(x), self.from_state.in_features, requires_grad=True)
         outputs = []
         for net in self.from_input(x).unbind(1):
-            f, g, o = (net + self.from_state(h)).chunk(3, 1)
-            c = torch.lerp(g.tanh(), c, f.sigmoid())
-            h = o.sigmoid() * c.tanh()
+            h, c = self.step(net + self.from_state(h), c, self.peepholes)
             outputs.append(h)
         return torch.stack(outputs, 1), c
 
@@ -65,8 +60,7 @@ def layer(cell: str, inputs: int, hidden: int) -> nn.Module:
     own = {"simple": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
     if cell in own:
         return own[cell](inputs, hidden, batch_first=True)
-    with warnings.catch_warnings(action="ignore"):  # Scripting is deprecated, but still fastest.
-        return torch.jit.script({"peephole": _Peephole, "coupled": _Coupled}[cell](inputs, hidden))
+    return _Loop(*{"peephole": (_peephole, 4), "coupled": (_coupled, 3)}[cell], inputs, hidden)
 
 
 def trainer(
