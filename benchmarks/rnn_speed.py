@@ -48,7 +48,7 @@ def torch_step(
     from benchmarks._torch import trainer
 
     train = trainer(cell, size[3], x, y, size[0], tf32)
-    train(3)  # Scripted code is optimised on its second run.
+    train(3)  # Any compiling happens here.
     steps = max(int(0.7 / clock(partial(train, 1))[1]), 3)
     return "", Timed([], clock(partial(train, steps))[1] / steps, None)
 
