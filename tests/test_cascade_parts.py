@@ -15,7 +15,8 @@ from jnn.cascade import Direct, Searched, classic, covariance, default, projecte
 from jnn.cascade.cache import Cache
 from jnn.cascade.pool import candidate_problem
 from jnn.core.activations import ACTIVATIONS, sigmoid
-from jnn.core.linalg import solved, whitening
+from jnn.core.linalg import Matrix, solved, whitening
+from jnn.core.precision import for_cpu
 from jnn.optim import Gradient, rprop
 from tests.helpers import NUMPY
 
@@ -232,3 +233,24 @@ def test_the_papers_outputs_are_judged_by_the_loss_whose_slope_they_follow():
     cache = Cache.of(jnn.Cascade.empty(3, 2), jnn.Data(x, 1.0 * (y > 0), weight))
     misfit, _ = jax.jit(lambda: fit(fit.objective(sigmoid, cache), start, jnp.ones(4, bool), KEY))()
     np.testing.assert_allclose(misfit, 0, atol=1e-8)
+
+
+@pytest.mark.parametrize(("count", "shape"), [(3, (5, 9)), (8, (9, 5)), (9, (5, 9)), (3, (99, 99))])
+def test_products_and_their_slopes_are_numpys_however_they_are_batched(count, shape):
+    random = np.random.default_rng(0)
+    vectors, arrays = random.normal(size=(2, count, shape[0])), random.normal(size=(2, *shape))
+
+    def both(vectors, array):
+        ways = (lambda v: v @ Matrix.of(array), jax.vmap(lambda v: v @ Matrix.of(array)))
+        return [(way(vectors), jax.grad(lambda v, w=way: w(v).sum())(vectors)) for way in ways]
+
+    with for_cpu(True):
+        alone, stacked = (
+            jax.jit(both)(vectors[0], arrays[0]),
+            jax.jit(jax.vmap(both))(vectors, arrays),
+        )
+    slopes = np.broadcast_to(arrays.sum(axis=2)[:, None], vectors.shape)
+    for first, every in zip(alone, stacked, strict=True):
+        for one, each, expected in zip(first, every, (vectors @ arrays, slopes), strict=True):
+            np.testing.assert_allclose(one, expected[0], atol=1e-12)
+            np.testing.assert_allclose(each, expected, atol=1e-12)
