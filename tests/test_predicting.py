@@ -5,6 +5,7 @@ import gc
 import pickle
 import weakref
 
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
@@ -146,3 +147,24 @@ def test_a_fit_that_has_predicted_pickles_as_before_and_is_freed(table):
     del fit
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, y: jnn.grow(x, y).predict(x),
+        lambda x, y: jnn.train(jnn.MLP((3, 4, 1), key=0), x, y > 0, epochs=2).predict(x),
+        lambda x, y: jnn.sweep(x, y, hidden=[3, 4], restarts=1, epochs=2).predict(x),
+        lambda x, y: jnn.classic.oja(x, epochs=2, rate=0.01).predict(x),
+        lambda x, y: jnn.RNN("gru", 3, 2, 1, key=0).replace(output="sequence"),
+    ],
+    ids=["grow", "train", "sweep", "oja", "rnn"],
+)
+def test_a_dropped_fit_leaves_no_network_and_no_array_behind(use, table):
+    def left():
+        use(*table[:2])
+        gc.collect()
+        networks = sum(issubclass(type(thing), eqx.Module) for thing in gc.get_objects())
+        return networks, len(jax.live_arrays())
+
+    assert left() == left()

@@ -1,6 +1,5 @@
 """What all networks do with their arrays: cast, count and replace them."""
 
-import copy
 from typing import Any
 
 import equinox as eqx
@@ -22,8 +21,9 @@ def count_weights(network: PyTree) -> int:
 
 def with_fields[M: eqx.Module](network: M, **fields: Any) -> M:
     """`dataclasses.replace`, without calling `__init__` and Equinox's slow checks."""
-    changed = copy.copy(network)
-    for name, value in fields.items():
+    for name in fields:
         getattr(network, name)  # An unknown name is an AttributeError.
-        object.__setattr__(changed, name, value)
+    # Not `copy.copy`: Equinox holds on to a module from its `__new__` until `__init__` has run.
+    changed = object.__new__(type(network))
+    vars(changed).update(vars(network), **fields)
     return changed
