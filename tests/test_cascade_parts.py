@@ -254,3 +254,22 @@ def test_products_and_their_slopes_are_numpys_however_they_are_batched(count, sh
         for one, each, expected in zip(first, every, (vectors @ arrays, slopes), strict=True):
             np.testing.assert_allclose(one, expected[0], atol=1e-12)
             np.testing.assert_allclose(each, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [9, 2000])
+def test_a_search_may_take_second_derivatives_of_a_product(rows):
+    random = np.random.default_rng(0)
+    vectors, array = random.normal(size=(3, 5)), jnp.asarray(random.normal(size=(5, rows)))
+
+    def derivatives(vectors, matrix):
+        def total(vectors):
+            each = jax.vmap(lambda vector: jnp.tanh(vector @ matrix))(vectors)
+            return jnp.sum(each * jnp.sin(vectors @ matrix))
+
+        steepness = jax.grad(lambda vectors: jnp.sum(jax.grad(total)(vectors) ** 2))
+        return jax.hessian(total)(vectors), steepness(vectors)
+
+    with for_cpu(True):
+        found, expected = (jax.jit(derivatives)(vectors, m) for m in (Matrix.of(array), array))
+    for ours, plain in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, plain, rtol=1e-8, atol=1e-8)

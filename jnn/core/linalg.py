@@ -100,11 +100,14 @@ def _one_by_one(vector: Float[Array, "*few m"], matrix: Matrix) -> Float[Array, 
     return matrix.T.array @ vector if rows > columns else vector @ matrix.array
 
 
-_singly = jax.custom_batching.custom_vmap(_one_by_one)
+_batchable = jax.custom_batching.custom_vmap(_one_by_one)
+# Autodiff cannot pass through a custom `vmap`, and a user's search may take second derivatives.
+_singly = jax.custom_jvp(lambda vector, matrix: _batchable(vector, matrix))
+_singly.defjvps(lambda tangent, _, vector, matrix: tangent @ matrix.array, None)
 
 
-@_singly.def_vmap
-def _singly_batched(size: int, batched: Any, vector: Array, matrix: Matrix) -> tuple[Array, bool]:
+@_batchable.def_vmap
+def _batched(size: int, batched: Any, vector: Array, matrix: Matrix) -> tuple[Array, bool]:
     """A pool's scores are written for one candidate, so only here is their number known."""
     if not any(batched[1]) and size <= FEW_VECTORS:
         return _times(vector, matrix), True
